@@ -1,0 +1,1 @@
+"""Many datasets: packing into blocks, compiled programs, threads, verdicts and retries."""

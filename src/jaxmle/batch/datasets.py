@@ -1,0 +1,70 @@
+"""A batch of datasets, held as views of the caller's arrays and copied out a block at a time."""
+
+import dataclasses
+import math
+from collections.abc import Mapping
+
+import numpy as np
+
+Selection = slice | np.ndarray
+
+
+@dataclasses.dataclass(frozen=True)
+class Datasets:
+    """Named columns of equal length within each dataset.
+
+    Attributes:
+        shape: The batch's leading axes. Datasets are numbered in C order.
+        columns: Arrays of any numeric type, masked or not. Their axes are the batch's (or one
+            in their place), the rows, and any of a single value. In a ragged batch they are the
+            rows of all datasets end to end, and any of a single value.
+        length: The number of rows in the longest dataset.
+        offsets: In a ragged batch, where each dataset starts, and where the last one ends.
+        value_shapes: The shape of one row of each column.
+    """
+
+    shape: tuple[int, ...]
+    columns: Mapping[str, np.ndarray]
+    length: int
+    offsets: np.ndarray | None
+    value_shapes: Mapping[str, tuple[int, ...]]
+
+    @property
+    def count(self) -> int:
+        return math.prod(self.shape)
+
+    @property
+    def lengths(self) -> np.ndarray:
+        if self.offsets is None:
+            return np.broadcast_to(self.length, self.count)
+        return np.diff(self.offsets)
+
+    def copy_into(self, block: np.ndarray, name: str, selection: Selection) -> None:
+        """Write each selected dataset's column to a row of `block`, with NaN after its end."""
+        column = self.columns[name]
+        if self.offsets is not None:
+            starts = self.offsets[:-1][selection]
+            lengths = self.offsets[1:][selection] - starts
+            places = np.arange(block.shape[1])
+            inside = places < lengths[:, None]
+            block[...] = np.nan
+            block[inside] = filled(column[(starts[:, None] + places)[inside]])
+            return
+        if column.ndim > 2 + len(self.value_shapes[name]):
+            chosen = column[np.unravel_index(np.arange(self.count)[selection], self.shape)]
+        else:
+            chosen = column[selection]
+        block[:, : self.length] = filled(chosen)
+        block[:, self.length :] = np.nan
+
+    def take(self, name: str, indices: np.ndarray) -> np.ndarray:
+        """A column of some datasets as float64, padded with NaN to the longest of them."""
+        width = self.lengths[indices].max(initial=0) if self.offsets is not None else self.length
+        block = np.empty((len(indices), width, *self.value_shapes[name]))
+        self.copy_into(block, name, indices)
+        return block
+
+
+def filled(values: np.ndarray) -> np.ndarray:
+    """The array with NaN for any masked entry."""
+    return values.astype(float).filled(np.nan) if isinstance(values, np.ma.MaskedArray) else values

@@ -1,0 +1,185 @@
+"""Run compiled programs over a batch, a bounded chunk at a time, on all cores."""
+
+import functools
+import math
+import os
+import queue
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+
+import jax
+import numpy as np
+
+from jaxmle.batch.datasets import Datasets, Selection
+from jaxmle.batch.programs import compile_program, current_device
+from jaxmle.batch.shapes import Shape, plan_shapes
+from jaxmle.precision import own_settings
+from jaxmle.solve.loop import TRACE_WINDOW
+from jaxmle.solve.problem import Problem
+from jaxmle.solve.records import Controls, Outcome, record_packing, request_packing
+
+# Below this many padded rows, handing work to another thread costs more than it saves.
+_THREAD_CELLS = 2**16
+# A block moves on when all but this share of its datasets are done. They start again together.
+_STRAGGLERS = 1 / 6
+
+
+class Engine:
+    """Fits chosen datasets of one batch from chosen starts.
+
+    Requests and records are matrices with a column for each fit. `indices` says which dataset
+    each column belongs to, and may repeat.
+    """
+
+    def __init__(self, problem: Problem, datasets: Datasets) -> None:
+        self.problem = problem
+        self.datasets = datasets
+        self.requests = request_packing(problem)
+        self.records = record_packing(problem)
+        self._device = current_device()
+        self._on_cpu = self._device.platform == "cpu"
+        self._signature = tuple(datasets.value_shapes.items())
+        values = sum(math.prod(shape) for shape in datasets.value_shapes.values())
+        row_cost = max(1, (values + problem.dimension) // 8)
+        shapes = plan_shapes(datasets.lengths, datasets.offsets is not None, row_cost, self._on_cpu)
+        self._shapes = [shape._replace(blocks=1) for shape in shapes] if problem.trace else shapes
+
+    def run(
+        self,
+        indices: np.ndarray,
+        requests: np.ndarray,
+        controls: Controls,
+        paths: np.ndarray | None = None,
+    ) -> np.ndarray:
+        """One pass, which leaves stragglers unfinished. It fills `paths` with a trace window."""
+        records = np.empty((self.records.height, len(indices)))
+        if len(self._shapes) == 1:
+            groups = [np.arange(len(indices))]
+        else:
+            widths = [shape.width for shape in self._shapes]
+            choice = np.searchsorted(widths, self.datasets.lengths[indices])
+            groups = [np.flatnonzero(choice == number) for number in range(len(widths))]
+        for shape, members in zip(self._shapes, groups, strict=True):
+            if len(members):
+                hurry = paths is None and len(members) > 4 * shape.lanes
+                quorum = max(1, int(shape.lanes * _STRAGGLERS * hurry))
+                self._run_group(
+                    shape,
+                    members,
+                    indices,
+                    requests,
+                    controls._replace(quorum=quorum),
+                    records,
+                    paths,
+                )
+        return records
+
+    def finish(
+        self, indices: np.ndarray, requests: np.ndarray, controls: Controls, records: np.ndarray
+    ) -> np.ndarray:
+        """Run the unfinished fits again until none is left.
+
+        Each starts afresh, so its path does not depend on the company that it had.
+        """
+        outcome = self.records.unpack(records).outcome
+        while len(left := np.flatnonzero(outcome == Outcome.UNFINISHED)):
+            records[:, left] = self.run(indices[left], requests[:, left], controls)
+        return records
+
+    def solve(self, indices: np.ndarray, requests: np.ndarray, controls: Controls) -> np.ndarray:
+        return self.finish(indices, requests, controls, self.run(indices, requests, controls))
+
+    def trace(self, requests: np.ndarray, controls: Controls, steps: np.ndarray) -> np.ndarray:
+        """Replay every dataset's fit. Each path repeats its last entry up to the longest."""
+        paths = np.empty((len(steps), steps.max(initial=0) + 1, 2 * self.problem.size + 1))
+        for first in range(0, paths.shape[1], TRACE_WINDOW):
+            running = np.flatnonzero(steps >= first)
+            window = np.empty_like(paths[running, first : first + TRACE_WINDOW])
+            self.run(running, requests[:, running], controls._replace(trace_from=first), window)
+            paths[running, first : first + TRACE_WINDOW] = window
+        last = np.minimum(np.arange(paths.shape[1]), steps[:, None])
+        return np.take_along_axis(paths, last[..., None], axis=1)
+
+    def _run_group(
+        self,
+        shape: Shape,
+        members: np.ndarray,
+        indices: np.ndarray,
+        requests: np.ndarray,
+        controls: Controls,
+        records: np.ndarray,
+        paths: np.ndarray | None,
+    ) -> None:
+        program = compile_program(self.problem, shape, self._signature, self._device)
+        blocks = -(-len(members) // shape.lanes)
+        workers = min(_cores() if self._on_cpu else 2, blocks)
+        if len(members) * shape.width < _THREAD_CELLS and shape.lanes == 1:
+            workers = 1
+        rounds = -(-blocks // (workers * shape.blocks))
+        size = -(-blocks // (workers * rounds)) * shape.lanes
+        chunks: queue.SimpleQueue[np.ndarray | None] = queue.SimpleQueue()
+        for first in range(0, len(members), size):
+            chunks.put(members[first : first + size])
+        for _ in range(workers):
+            chunks.put(None)
+
+        def work(cancelled: Callable[[], bool]) -> None:
+            buffers = {
+                name: _aligned(*shape, *value_shape) for name, value_shape in self._signature
+            }
+            asked = np.zeros((self.requests.height, shape.capacity))
+            with own_settings():
+                while (chunk := chunks.get()) is not None and not cancelled():
+                    count, used = len(chunk), -(-len(chunk) // shape.lanes)
+                    places, chosen = _as_slice(chunk), _as_slice(indices[chunk])
+                    for name, buffer in buffers.items():
+                        rows = buffer.reshape(shape.capacity, *buffer.shape[2:])
+                        self.datasets.copy_into(rows[:count], name, chosen)
+                        rows[count : used * shape.lanes] = np.nan
+                    asked[:, :count] = requests[:, places]
+                    by_block = asked.reshape(-1, shape.blocks, shape.lanes).swapaxes(0, 1)
+                    found, path = program(buffers, by_block, np.array([used, *controls], float))
+                    # Unlike the conversion, this wait can be interrupted.
+                    records[:, places] = np.asarray(jax.block_until_ready(found))[:, :count]
+                    if paths is not None:
+                        paths[places] = np.asarray(path)[:count, : paths.shape[1]]
+
+        _run_on_threads(work, workers)
+
+
+def _run_on_threads(work: Callable[[Callable[[], bool]], None], workers: int) -> None:
+    """XLA keeps small operations on one core, so each core gets a calling thread of its own."""
+    stop = False
+    helpers = [_pool().submit(work, lambda: stop) for _ in range(workers - 1)]
+    try:
+        work(lambda: False)
+        for helper in helpers:
+            if not helper.cancel():
+                helper.result()
+    finally:
+        stop = True
+
+
+@functools.cache
+def _cores() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+@functools.cache
+def _pool() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(_cores(), thread_name_prefix="jaxmle")
+
+
+def _aligned(*shape: int) -> np.ndarray:
+    """An empty array on a 64-byte boundary, which JAX's CPU backend reads without a copy."""
+    size = math.prod(shape)
+    spare = np.empty(size + 8)
+    skip = -spare.ctypes.data % 64 // 8
+    return spare[skip : skip + size].reshape(shape)
+
+
+def _as_slice(indices: np.ndarray) -> Selection:
+    """A run of consecutive indices as a slice, which selects without a copy."""
+    if len(indices) == 1 or (indices[1:] - indices[:-1] == 1).all():
+        return slice(indices[0], indices[-1] + 1)
+    return indices

@@ -1,0 +1,75 @@
+"""Compile the fit of one dataset into a program over blocks of them, and keep it."""
+
+import functools
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jaxmle.batch.shapes import Shape
+from jaxmle.precision import own_settings
+from jaxmle.solve.dataset import fit_dataset
+from jaxmle.solve.loop import LANES
+from jaxmle.solve.problem import Problem
+from jaxmle.solve.records import Controls, record_packing, request_packing
+
+Signature = tuple[tuple[str, tuple[int, ...]], ...]
+
+_CPU_OPTIONS: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512}
+
+
+def current_device() -> Any:
+    """The device that the caller's own JAX code would run on."""
+    chosen = jax.config.jax_default_device
+    return (
+        jax.local_devices(backend=chosen)[0]
+        if chosen is None or isinstance(chosen, str)
+        else chosen
+    )
+
+
+@functools.lru_cache(maxsize=256)
+def compile_program(problem: Problem, shape: Shape, signature: Signature, device: Any) -> Any:
+    """Build `program(columns, requests, settings) -> (records, paths)`.
+
+    `signature` gives the shape of one row of each column. `settings` holds the number of blocks
+    in use, and then the `Controls`.
+    """
+    on_cpu = device.platform == "cpu"
+    requests_packing, records_packing = request_packing(problem), record_packing(problem)
+
+    def program(columns: dict[str, Array], requests: Array, settings: Array) -> Any:
+        controls = Controls(*settings[1:])
+
+        def fit_lane(columns: dict[str, Array], request: Array) -> Any:
+            record, path = fit_dataset(
+                problem, columns, requests_packing.unpack(request), controls, on_cpu
+            )
+            return records_packing.pack(record), path
+
+        def fit_block(index: Any) -> Any:
+            block = jax.tree.map(lambda array: array[index], (columns, requests))
+            return jax.vmap(fit_lane, (0, 1), (1, 0), axis_name=LANES)(*block)
+
+        def add_block(index: Array, records: Array) -> Array:
+            return lax.dynamic_update_slice_in_dim(
+                records, fit_block(index)[0], index * shape.lanes, 1
+            )
+
+        if shape.blocks == 1:
+            return fit_block(0)
+        empty = jnp.zeros((records_packing.height, shape.capacity))
+        return lax.fori_loop(0, settings[0].astype(int), add_block, empty), None
+
+    def array(*sizes: int) -> jax.ShapeDtypeStruct:
+        return jax.ShapeDtypeStruct(sizes, jnp.float64)
+
+    with own_settings(), jax.default_device(device):
+        lowered = jax.jit(program).lower(
+            {name: array(*shape, *value_shape) for name, value_shape in signature},
+            array(shape.blocks, requests_packing.height, shape.lanes),
+            array(1 + len(Controls._fields)),
+        )
+        # Only the executable is kept: a live `jit` pins the float64 form of a user's arrays.
+        return lowered.compile(_CPU_OPTIONS if on_cpu else None)

@@ -1,0 +1,89 @@
+"""Choose the padded shapes that datasets run in.
+
+A compile costs as much as a million fits, so sizes share shapes. A tighter shape is used only
+where it saves a noticeable amount of work.
+"""
+
+import math
+from typing import NamedTuple
+
+import numpy as np
+
+# A block's intermediate values should stay in a core's cache. An accelerator wants far more.
+_BLOCK_CELLS = {True: 2**14, False: 2**24}
+_CALL_CELLS = 2**19
+# The padding that is not worth a compile to avoid: about 2 ms of fitting.
+_TOLERATED_WASTE = 2**18
+_MOST_SHAPES = 4
+# So few datasets run one by one, in the program that `fit` uses.
+_FEW = 32
+_NARROWEST, _NARROWEST_ALONE = 32, 512
+
+
+class Shape(NamedTuple):
+    """A call fits up to `blocks` blocks in turn, each `lanes` datasets of `width` rows at once."""
+
+    blocks: int
+    lanes: int
+    width: int
+
+    @property
+    def capacity(self) -> int:
+        return self.blocks * self.lanes
+
+
+def plan_shapes(lengths: np.ndarray, is_ragged: bool, row_cost: int, on_cpu: bool) -> list[Shape]:
+    """Shapes by rising width. Each dataset takes the first that holds it.
+
+    `row_cost` is the memory that one row needs, relative to a plain fit's.
+    """
+    alone = len(lengths) <= _FEW
+    if is_ragged and len(lengths):
+        longest, counts = _split(np.sort(lengths))
+    else:
+        longest, counts = [int(lengths[:1].sum())], [len(lengths)]
+    shapes = {}
+    for length, count in zip(longest, counts, strict=True):
+        width = _width(max(length, _NARROWEST_ALONE if alone else _NARROWEST), count)
+        lanes = 1 if alone else max(1, _BLOCK_CELLS[on_cpu] // (width * row_cost))
+        if not on_cpu:
+            lanes = min(lanes, _round_up(count, 2))
+        lanes -= lanes % 8 if lanes > 8 else 0
+        blocks = min(max(1, _CALL_CELLS // (lanes * width * row_cost)), 8 if alone else 32)
+        shapes[width] = Shape(blocks, lanes, width)
+    return sorted(shapes.values(), key=lambda shape: shape.width)
+
+
+def _round_up(length: int, bits: int) -> int:
+    """The next width among 32 times the powers of 2**bits."""
+    return _NARROWEST << bits * max(0, math.ceil(math.log2(length / _NARROWEST) / bits))
+
+
+def _width(length: int, count: int) -> int:
+    for bits in (2, 1):
+        if count * (_round_up(length, bits) - length) <= _TOLERATED_WASTE:
+            return _round_up(length, bits)
+    step = max(16, _round_up(length, 1) // 16)
+    return -(-length // step) * step
+
+
+def _split(lengths: np.ndarray) -> tuple[list[int], list[int]]:
+    """Cut sorted lengths into groups, greedily by the padding saved. Give their widths and sizes."""
+    longest = int(lengths[-1])
+    candidates = [
+        size << power for power in range(40) for size in (32, 48) if size << power < longest
+    ]
+
+    def sizes(cuts: list[int]) -> np.ndarray:
+        return np.diff(np.searchsorted(lengths, cuts, side="right"), prepend=0)
+
+    def cells(cuts: list[int]) -> int:
+        return int(sizes(cuts) @ cuts)
+
+    cuts = [longest]
+    while candidates and len(cuts) < _MOST_SHAPES:
+        best = min((sorted([*cuts, candidate]) for candidate in candidates), key=cells)
+        if cells(cuts) - cells(best) < 8 * _TOLERATED_WASTE:
+            break
+        cuts = best
+    return cuts, sizes(cuts).tolist()

@@ -1,0 +1,219 @@
+"""Say why fits stalled: at an edge, on a flat ridge, or on the way to infinity.
+
+The curvature names the suspect directions, and further evaluations along them decide. Nothing
+here knows one model from another. Without such evidence a fit stays `STALLED`.
+"""
+
+import dataclasses
+
+import numpy as np
+
+from jaxmle.batch.curvature import Curvature, examine
+from jaxmle.batch.engine import Engine
+from jaxmle.solve.certificate import EPSILON
+from jaxmle.solve.records import Controls, Outcome, Record
+
+# A change in log-likelihood beyond these, and beyond what the fit had left, is real.
+_FALL, _RISE = 1e-7, 1e-5
+_PROFILE_STEPS = 200
+
+
+@dataclasses.dataclass(frozen=True)
+class _Prober:
+    """Evaluates stalled fits elsewhere. `which` holds positions among those fits."""
+
+    engine: Engine
+    indices: np.ndarray
+    requests: np.ndarray
+    controls: Controls
+    record: Record
+    curvature: Curvature
+
+    def change(
+        self, which: np.ndarray, points: np.ndarray, hold: np.ndarray | None = None
+    ) -> np.ndarray:
+        """The change in log-likelihood at `points`, or -inf where there is none.
+
+        With `hold`, a coordinate of each, the others are refitted: that is the profile.
+        """
+        requests = self.requests[:, which].copy()
+        request = self.engine.requests.unpack(requests)
+        request.point[...] = points
+        if hold is not None:
+            request.held[np.arange(len(which)), hold] = 1
+        controls = self.controls._replace(max_steps=0 if hold is None else _PROFILE_STEPS)
+        found = self.engine.records.unpack(
+            self.engine.solve(self.indices[which], requests, controls)
+        )
+        return np.nan_to_num(found.loglik - self.record.loglik[which], nan=-np.inf, neginf=-np.inf)
+
+    def trend(
+        self, which: np.ndarray, points: np.ndarray, hold: np.ndarray | None = None
+    ) -> np.ndarray:
+        """-1, 0 or 1 as the log-likelihood falls, stays level or rises."""
+        change = self.change(which, points, hold)
+        slack = 10 * self.curvature.gain[which] + 1e-12 * np.abs(self.record.loglik[which])
+        return (change > _RISE + slack).astype(int) - (change < -_FALL - slack)
+
+
+def diagnose(
+    engine: Engine,
+    indices: np.ndarray,
+    requests: np.ndarray,
+    controls: Controls,
+    records: np.ndarray,
+) -> None:
+    """Give a verdict to the stalled fits among `records`, in place."""
+    stalled = np.flatnonzero(engine.records.unpack(records).outcome == Outcome.STALLED)
+    if not len(stalled):
+        return
+    part = records[:, stalled].copy()
+    record = engine.records.unpack(part)
+    with np.errstate(all="ignore"):
+        curvature = examine(record, engine.problem.has_unit)
+        prober = _Prober(
+            engine, indices[stalled], requests[:, stalled], controls, record, curvature
+        )
+        along_axes, flat_axes, axes_explained = _probe_axes(prober)
+        along_ridges, ridges_explained = _probe_ridges(prober)
+        is_flat = flat_axes.any(axis=1) | curvature.ridges.any(axis=(1, 2))
+        explained = curvature.level & axes_explained & ridges_explained & is_flat
+        unbounded = ~explained & (_meets_wall(prober) | _climbs_ridge(prober))
+        _conclude(prober, explained, along_axes + along_ridges, flat_axes)
+    record.outcome[unbounded] = Outcome.UNBOUNDED
+    records[:, stalled] = part
+
+
+def _probe_axes(prober: _Prober) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Move each level coordinate back towards the start, one at a time.
+
+    If the likelihood then falls, that coordinate is at an edge. If not, it is undetermined, and
+    stays back while the earlier ones are tried. Gives the direction to the edges, the axes of
+    either kind, and whether no probe rose.
+    """
+    record, curvature = prober.record, prober.curvature
+    axes = curvature.axes & curvature.level[:, None]
+    travel = record.point - record.reference
+    # Two coordinates can share one limit between them, so each is sent far enough to do it alone.
+    base = record.point + axes * travel
+    direction, explained = np.zeros_like(travel), np.ones(len(axes), bool)
+    for axis in np.flatnonzero(axes.any(axis=0))[::-1]:
+        which = np.flatnonzero(axes[:, axis])
+        home, stride = record.reference[which, axis], 4 * curvature.unit[which, axis]
+        stops = np.stack([home - stride, home, home + stride, record.neutral[which, axis]])
+        points = np.tile(base[which], (len(stops), 1))
+        points[:, axis] = stops.ravel()
+        trend = prober.trend(np.tile(which, len(stops)), points).reshape(stops.shape)
+        falls_below = ((trend < 0) & (stops < record.point[which, axis])).any(axis=0)
+        falls_above = ((trend < 0) & (stops > record.point[which, axis])).any(axis=0)
+        side = falls_below.astype(int) - falls_above
+        direction[which, axis] = side * np.maximum(
+            np.abs(travel[which, axis]) / curvature.unit[which, axis], 1
+        )
+        base[which, axis] = np.where(falls_below | falls_above, base[which, axis], home)
+        explained[which] &= (trend <= 0).all(axis=0) & ~(falls_below & falls_above)
+    return direction, axes, explained
+
+
+def _probe_ridges(prober: _Prober) -> tuple[np.ndarray, np.ndarray]:
+    """Give the direction of a ridge that leads to an edge, and whether each ridge is explained.
+
+    A ridge that rose to its end leads to an edge. One that is level both ways is undetermined.
+    """
+    record, curvature = prober.record, prober.curvature
+    unit = curvature.unit
+    travel = np.einsum("fij,fj->fi", curvature.projector, (record.point - record.reference) / unit)
+    to_edge, explained = np.zeros(len(travel), bool), np.ones(len(travel), bool)
+
+    def compare(
+        which: np.ndarray, back: np.ndarray, ahead: np.ndarray, hold: np.ndarray | None
+    ) -> np.ndarray:
+        points = np.concatenate(
+            [record.point[which] + move * unit[which] for move in (-back, ahead)]
+        )
+        twice = None if hold is None else np.tile(hold, 2)
+        return prober.trend(np.tile(which, 2), points, twice).reshape(2, -1)
+
+    which = np.flatnonzero(curvature.level & curvature.ridges.any(axis=(1, 2)))
+    behind, ahead = compare(which, travel[which], travel[which] / 4, None)
+    to_edge[which] = (behind < 0) & (ahead == 0)
+
+    # A straight line leaves a curved ridge, so follow the rest by their profile.
+    which = which[~to_edge[which]]
+    far = np.abs(travel[which]).max(axis=1, keepdims=True, initial=0)
+    any_ridge = curvature.ridges[which].sum(axis=2)
+    heading = np.where(far > 1, travel[which], any_ridge)
+    heading /= np.abs(heading).max(axis=1, keepdims=True, initial=0)
+    lead = np.abs(heading).argmax(axis=1)
+    behind, ahead = compare(which, heading * np.maximum(far / 2, 0.2), heading * 0.2, lead)
+    to_edge[which] = (behind < 0) & (ahead == 0) & (far[:, 0] > 1)
+    explained[which] = np.maximum(behind, ahead) == 0
+    return travel * to_edge[:, None], explained
+
+
+def _meets_wall(prober: _Prober) -> np.ndarray:
+    """Whether the likelihood is climbing a spike whose foot is the edge of the support."""
+    record = prober.record
+    spacing = (
+        EPSILON * np.maximum(np.abs(record.point), prober.engine.problem.has_unit) * record.free
+    )
+    sharpness = (np.abs(np.diagonal(record.hessian, axis1=1, axis2=2)) * spacing**2).sum(axis=1)
+    slope = np.abs(record.gradient * spacing).sum(axis=1)
+    found = (sharpness > 1e-10) & (slope > 1e-6) & (record.loglik > -1e3 * record.nobs)
+    which = np.flatnonzero(found)
+    beyond = record.point - 1e5 * spacing * np.sign(record.gradient)
+    found[which] = prober.change(which, beyond[which]) == -np.inf
+    return found
+
+
+def _climbs_ridge(prober: _Prober) -> np.ndarray:
+    """Whether the profile along a ridge rose undiminished until rounding stopped the search."""
+    record, curvature = prober.record, prober.curvature
+    travel = np.where(record.free != 0, record.point - record.neutral, 0)
+    distance = np.abs(travel) * (curvature.on_ridge & prober.engine.problem.has_unit)
+    found = ~curvature.level & (distance.max(axis=1) > 15)
+    which = np.flatnonzero(found)
+    # Stop short of the end, where the likelihood is mostly rounding error.
+    span = travel[which] * np.minimum(1, 25 / distance[which].max(axis=1, keepdims=True, initial=0))
+    origin = record.point[which] - travel[which]
+    points = np.concatenate([origin + share * span for share in (0.4, 0.6, 0.8)])
+    lead = np.tile(distance[which].argmax(axis=1), 3)
+    first, second = np.diff(prober.change(np.tile(which, 3), points, lead).reshape(3, -1), axis=0)
+    found[which] = (first > 0.01) & (second > 0.98 * first) & (second < np.inf)
+    return found
+
+
+def _conclude(
+    prober: _Prober, explained: np.ndarray, to_edge: np.ndarray, flat_axes: np.ndarray
+) -> None:
+    """Write the values that go with `boundary` or `not_identified` into the record."""
+    record, curvature = prober.record, prober.curvature
+    jacobian = record.jacobian * curvature.unit[:, None, :]
+    largest = np.abs(jacobian).max(axis=2, keepdims=True)
+    bearing = np.where(largest > 0, jacobian / largest, 0)
+    noticeable = np.maximum(1e-7, 100 * curvature.gain)[:, None]
+    drift = np.einsum("fpi,fi->fp", bearing, to_edge)
+    at_edge = np.abs(drift) > noticeable * np.abs(to_edge).max(axis=1, keepdims=True)
+    reach = np.abs(
+        np.concatenate([bearing @ curvature.ridges, bearing * flat_axes[:, None, :]], axis=2)
+    )
+    undetermined = reach.max(axis=2) > noticeable
+
+    # The last of the way to an edge is an exponential tail, which one Newton step sums exactly.
+    runs = to_edge.any(axis=1)
+    params = record.params + runs[:, None] * np.einsum("fpi,fi->fp", jacobian, curvature.step)
+    low, high = prober.engine.problem.limits
+    params = np.where(
+        at_edge, np.where(drift > 0, high, low), np.where(undetermined, np.nan, params)
+    )
+    jacobian = np.where((at_edge | undetermined)[:, :, None], np.nan, jacobian)
+    edge = at_edge | (record.edge != 0)
+
+    record.params[explained] = params[explained]
+    record.cov[explained] = (jacobian @ curvature.inverse @ jacobian.swapaxes(1, 2))[explained]
+    record.loglik[explained] += (runs * curvature.gain)[explained]
+    flat = flat_axes.sum(axis=1) + curvature.ridges.any(axis=1).sum(axis=1)
+    record.redundant[explained] = (flat * ~runs)[explained]
+    record.edge[explained] = edge[explained]
+    outcome = np.where(runs | edge.any(axis=1), Outcome.BOUNDARY, Outcome.NOT_IDENTIFIED)
+    record.outcome[explained] = outcome[explained]

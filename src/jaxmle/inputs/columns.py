@@ -1,0 +1,147 @@
+"""Line up observations, weights and covariates as a batch of datasets."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from jaxmle.batch.datasets import Datasets, filled
+from jaxmle.inputs.numbers import as_numbers, is_list_of_arrays
+from jaxmle.modeling.models import Model
+from jaxmle.modeling.names import require_known
+from jaxmle.solve.rows import WEIGHTS, X
+
+_TITLES = {X: "The data", WEIGHTS: "weights"}
+
+
+def look_up(value: Any, data: Any) -> Any:
+    """The column of `data` that a string names. Anything else stands for itself."""
+    if not isinstance(value, str):
+        return value
+    if data is None:
+        raise TypeError(
+            f"Got the text {value!r} in place of numbers; to name a column, pass data= too."
+        )
+    require_known([value], _column_names(data), "column")
+    return data[value]
+
+
+def _column_names(data: Any) -> list[Any]:
+    if not isinstance(data, Mapping) and not hasattr(data, "columns"):
+        raise TypeError(
+            f"data must be a dataframe or a dict of columns, but got a {type(data).__name__}."
+        )
+    return list(data if isinstance(data, Mapping) else getattr(data, "column_names", data.columns))
+
+
+def gather_columns(model: Model, x: Any, weights: Any, data: Any) -> dict[str, Any]:
+    """Every column that the likelihood needs, as the user gave it."""
+    columns = {X: look_up(x, data)}
+    if weights is not None:
+        columns[WEIGHTS] = look_up(weights, data)
+    for name in model.covariates:
+        if data is None or name not in _column_names(data):
+            raise ValueError(
+                f"{model.name} takes {name!r}, which is neither a declared parameter nor a "
+                f"column of data=; pass data={{{name!r}: ...}}."
+            )
+        columns[name] = data[name]
+    return columns
+
+
+def make_datasets(columns: Mapping[str, Any], event_ndim: int, axis: int | None) -> Datasets:
+    """`axis` holds the observations of a batch. It is None for a single dataset."""
+    x = columns[X]
+    if axis is not None and is_list_of_arrays(x):
+        pieces = [as_numbers(piece, _TITLES[X]) for piece in x]
+        if len({piece.shape for piece in pieces}) > 1:
+            if axis != -1:
+                raise ValueError(
+                    "Datasets of unequal length have no axis to choose; leave out axis=."
+                )
+            return _ragged(pieces, columns, event_ndim)
+        x = np.array([filled(piece) for piece in pieces])
+    return _rectangular(as_numbers(x, _TITLES[X]), columns, event_ndim, axis)
+
+
+def _rectangular(
+    x: np.ndarray, columns: Mapping[str, Any], event_ndim: int, axis: int | None
+) -> Datasets:
+    ndim = x.ndim - event_ndim
+    if ndim < 1:
+        expected = "a row for each observation" if event_ndim else "a sequence of observations"
+        raise ValueError(f"The data must have {expected}, but have shape {x.shape}.")
+    if axis is None and ndim > 1:
+        raise ValueError(
+            f"fit takes one dataset, but the data have shape {x.shape}; use fit_many to fit "
+            "each row, or x.ravel() to pool them."
+        )
+    axis = np.lib.array_utils.normalize_axis_index(-1 if axis is None else axis, ndim)
+    grid, length = x.shape[:ndim], x.shape[axis]
+    shape = grid[:axis] + grid[axis + 1 :]
+    arrays, value_shapes = {}, {}
+    for name, values in columns.items():
+        array = x if name == X else _spread(name, values, grid, axis)
+        value_shapes[name] = array.shape[ndim:]
+        if axis != ndim - 1:
+            array = np.moveaxis(array, axis, ndim - 1)
+        arrays[name] = _merge_batch_axes(array, len(shape))
+    return Datasets(shape, arrays, length, None, value_shapes)
+
+
+def _spread(name: str, values: Any, grid: tuple[int, ...], axis: int) -> np.ndarray:
+    """Broadcast a column over the data's axes. One with a value per row serves every dataset."""
+    title = _TITLES.get(name, f"The column {name!r}")
+    array = filled(as_numbers(values, title))
+    may_be_vectors = name not in _TITLES
+    leading = array.shape[: len(grid)]
+    if len(leading) == len(grid) and (may_be_vectors or array.ndim == len(grid)):
+        if all(size in (1, wanted) for size, wanted in zip(leading, grid, strict=True)) and (
+            len(grid) > 1 or leading == grid
+        ):
+            return np.broadcast_to(array, grid + array.shape[len(grid) :])
+    if array.ndim == 0:
+        return np.broadcast_to(array, grid)
+    if len(array) == grid[axis] and (may_be_vectors or array.ndim == 1):
+        others = tuple(index for index in range(len(grid)) if index != axis)
+        return np.broadcast_to(np.expand_dims(array, others), grid + array.shape[1:])
+    raise ValueError(
+        f"{title} must have a value for each of the {grid[axis]} observations, but has shape "
+        f"{array.shape} where the data have {grid}."
+    )
+
+
+def _merge_batch_axes(array: np.ndarray, ndim: int) -> np.ndarray:
+    """One leading axis in place of `ndim`, unless that would copy the array."""
+    if ndim <= 1:
+        return array if ndim else array[None]
+    merged = (int(np.prod(array.shape[:ndim])), *array.shape[ndim:])
+    try:
+        np.reshape(np.asarray(array), merged, copy=False)
+    except ValueError:
+        return array
+    return array.reshape(merged)
+
+
+def _ragged(pieces: list[np.ndarray], columns: Mapping[str, Any], event_ndim: int) -> Datasets:
+    lengths = [len(piece) if piece.ndim else -1 for piece in pieces]
+    arrays = {}
+    for name, values in columns.items():
+        title = _TITLES.get(name, f"The column {name!r}")
+        if name != X and not is_list_of_arrays(values) and np.ndim(values) == 0:
+            arrays[name] = np.broadcast_to(as_numbers(values, title), sum(lengths))
+            continue
+        parts = pieces if name == X else [as_numbers(part, title) for part in values]
+        if [len(part) if part.ndim else None for part in parts] != lengths:
+            raise ValueError(
+                f"{title} must be a list with an array for each dataset, as long as that dataset."
+            )
+        parts = [filled(part) for part in parts if len(part)]
+        wanted = {X: event_ndim + 1, WEIGHTS: 1}.get(name, parts[0].ndim)
+        if any(part.ndim != wanted or part.shape[1:] != parts[0].shape[1:] for part in parts):
+            raise ValueError(
+                f"{title} must be arrays with {wanted} axes that differ in length alone."
+            )
+        arrays[name] = np.concatenate(parts)
+    value_shapes = {name: array.shape[1:] for name, array in arrays.items()}
+    return Datasets((len(pieces),), arrays, max(lengths), np.cumsum([0, *lengths]), value_shapes)

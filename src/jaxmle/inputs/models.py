@@ -1,0 +1,91 @@
+"""Resolve and check the model that a user names or writes."""
+
+import re
+from collections.abc import Hashable
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from jaxmle.batch.datasets import Datasets, filled
+from jaxmle.families import FAMILIES
+from jaxmle.modeling.models import Model
+from jaxmle.modeling.names import require_known
+from jaxmle.precision import own_settings
+from jaxmle.solve.rows import X
+
+MOST_PARAMETERS = 1000
+
+_BUILT_IN = {family.log_density for family in FAMILIES.values()}
+_BY_LETTERS = {name.replace("_", ""): family for name, family in FAMILIES.items()}
+
+
+def resolve_model(model: Any) -> Model:
+    if isinstance(model, str):
+        letters = re.sub(r"[-_ ]", "", model.lower())
+        if letters not in _BY_LETTERS:
+            require_known([model], FAMILIES, "family")
+        return _BY_LETTERS[letters]
+    if not isinstance(model, Model):
+        raise TypeError(
+            "The first argument must be a family, its name, or a function decorated with "
+            f"@mle.model(...), but got a {type(model).__name__}."
+        )
+    return model
+
+
+def size_model(model: Model, datasets: Datasets, *given: Any) -> Model:
+    """Fix the size of an open-sized family from the data, or from the values in `given`."""
+    if not model.facts.resize:
+        return model
+    first = next(iter(model.constraints))
+    if model.facts.event_ndim:
+        length = datasets.value_shapes[X][0]
+    elif known := [np.shape(values[first])[-1:] for values in given if values and first in values]:
+        (length,) = known[0] or (1,)
+    else:
+        codes = filled(datasets.columns[X])
+        valid = (codes <= model.facts.support.high) & (codes == np.floor(codes * 1.0))
+        length = int(np.max(codes, where=valid, initial=1)) + 1
+    if length < 2 and model.facts.support.condition:
+        raise ValueError(f"{model.name} needs at least 2 columns, but the data have {length}.")
+    return model.sized(length)
+
+
+def check_model(model: Model, datasets: Datasets) -> Hashable:
+    """Trace a user's function once, and return a fingerprint of what it computed.
+
+    The fingerprint changes with any outside variable that the function reads, so a program
+    compiled before that change is not used after it.
+    """
+    dimension = sum(constraint.dimension for constraint in model.constraints.values())
+    if dimension > MOST_PARAMETERS:
+        raise ValueError(
+            f"{model.name} has {dimension} free parameters, and the limit is {MOST_PARAMETERS}."
+        )
+    if model.log_density in _BUILT_IN:
+        return None
+
+    def term(x: Any, values: Any) -> Any:
+        return jnp.asarray(model.log_density(x, **model.arguments(values)))
+
+    shapes = {name: constraint.shape for name, constraint in model.constraints.items()}
+    shapes.update({name: datasets.value_shapes[name] for name in model.covariates})
+    with own_settings():
+        try:
+            traced, result = jax.make_jaxpr(term, return_shape=True)(
+                jax.ShapeDtypeStruct(datasets.value_shapes[X], float),
+                {name: jax.ShapeDtypeStruct(shape, float) for name, shape in shapes.items()},
+            )
+        except (jax.errors.ConcretizationTypeError, jax.errors.TracerArrayConversionError) as error:
+            raise TypeError(
+                f"{model.name} cannot be traced by JAX; write it with jax.numpy in place of "
+                "numpy, scipy or math, and with jnp.where in place of if."
+            ) from error
+    if result.shape != () or result.dtype.kind == "c":
+        raise ValueError(
+            f"{model.name} must return one real number, the log density of one observation, "
+            f"but returned {result.dtype} of shape {result.shape}."
+        )
+    return hash((str(traced), *(np.asarray(value).tobytes() for value in traced.consts)))

@@ -1,0 +1,116 @@
+"""The engine's records as the numbers that users see."""
+
+import dataclasses
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from jaxmle.batch.datasets import Datasets
+from jaxmle.report.statuses import STATUSES, describe, describe_invalid_row
+from jaxmle.solve.problem import Problem
+from jaxmle.solve.records import Outcome, Record
+
+_HAS_MAXIMUM = np.isin(list(Outcome), [Outcome.CONVERGED, Outcome.BOUNDARY, Outcome.NOT_IDENTIFIED])
+_HAS_VALUES = _HAS_MAXIMUM | (STATUSES == "not_converged")
+
+
+class Estimates(NamedTuple):
+    """Arrays with the datasets first. Those of parameters end in the axis of `params`."""
+
+    outcome: Any
+    params: Any
+    stderr: Any
+    score: Any
+    at_boundary: Any
+    cov: Any
+    loglik: Any
+    dimension: Any
+    nobs: Any
+    dropped: Any
+    bad_row: Any
+    steps: Any
+
+    @property
+    def status(self) -> Any:
+        return STATUSES[self.outcome]
+
+    @property
+    def aic(self) -> Any:
+        return 2 * (self.dimension - self.loglik)
+
+    @property
+    def bic(self) -> Any:
+        return self.dimension * np.log(np.where(self.nobs > 0, self.nobs, np.nan)) - 2 * self.loglik
+
+
+@dataclasses.dataclass(frozen=True)
+class Solution:
+    """One call's answers, with what they were computed from.
+
+    Attributes:
+        held: Which entries of `params` the user fixed.
+        paths: If traced, `params`, `loglik` and `score` side by side, by dataset and step.
+    """
+
+    problem: Problem
+    datasets: Datasets
+    held: np.ndarray
+    estimates: Estimates
+    paths: np.ndarray | None
+
+    @property
+    def labels(self) -> list[str]:
+        """A name for each entry of `params`, such as "mu" or "cov[0,1]"."""
+        return [
+            f"{name}[{','.join(map(str, index))}]" if index else name
+            for name, constraint, *_ in self.problem.blocks
+            for index in np.ndindex(constraint.shape)
+        ]
+
+    def message(self, index: int) -> str:
+        found, model = self.estimates, self.problem.model
+        if found.bad_row[index] >= 0:
+            return describe_invalid_row(model, self.datasets, index, found.bad_row[index])
+        entries = list(zip(self.labels, found.params[index], found.at_boundary[index], strict=True))
+        return describe(
+            model,
+            Outcome(found.outcome[index]),
+            found.steps[index],
+            {label: value for label, value, on_edge in entries if on_edge},
+            [label for label, value, _ in entries if math.isnan(value)],
+        )
+
+
+def make_estimates(
+    record: Record, held: np.ndarray, dimension: int, lengths: np.ndarray
+) -> Estimates:
+    """Blank whatever a fit's outcome does not vouch for."""
+    outcome = record.outcome.astype(np.int8)
+    params, score, cov, loglik = (
+        np.array(field) for field in (record.params, record.score, record.cov, record.loglik)
+    )
+    edge = record.edge != 0
+    failed = np.flatnonzero(outcome != Outcome.CONVERGED)
+    if len(failed):
+        blank, unsure = (failed[~table[outcome[failed]]] for table in (_HAS_VALUES, _HAS_MAXIMUM))
+        params[blank] = score[blank] = loglik[blank] = cov[unsure] = np.nan
+        edge[unsure] = False
+        cov[failed] = np.where(edge[failed, :, None] | edge[failed, None, :], np.nan, cov[failed])
+        score[failed] = np.where(np.isfinite(score[failed]), score[failed], np.nan)
+        vouched = np.setdiff1d(failed, unsure, assume_unique=True)
+        cov[vouched] = np.where(held[:, None] | held, 0, cov[vouched])
+    return Estimates(
+        outcome=outcome,
+        params=params,
+        stderr=np.sqrt(np.diagonal(cov, axis1=1, axis2=2)),
+        score=score,
+        at_boundary=edge,
+        cov=cov,
+        loglik=loglik,
+        dimension=dimension - record.redundant,
+        nobs=np.array(record.nobs),
+        dropped=lengths - record.rows.astype(int),
+        bad_row=record.bad_row.astype(int),
+        steps=record.steps.astype(int),
+    )

@@ -1,0 +1,97 @@
+"""Fit one dataset: clean its rows, find a start, run the loop and report in the user's terms."""
+
+import jax
+import jax.numpy as jnp
+from jax import Array
+
+from jaxmle.solve.coordinates import Coordinates
+from jaxmle.solve.linear import invert, multiply
+from jaxmle.solve.loop import TRACE_WINDOW, Search, run_loop
+from jaxmle.solve.objective import build_objective
+from jaxmle.solve.problem import Problem
+from jaxmle.solve.records import Controls, Outcome, Record, Request
+from jaxmle.solve.rows import Rows, clean
+from jaxmle.solve.starting import Start, find_start
+
+
+def fit_dataset(
+    problem: Problem, columns: dict[str, Array], request: Request, controls: Controls, on_cpu: bool
+) -> tuple[Record, Array | None]:
+    """The record, and if traced, `params`, `loglik` and `score` at each step of the window."""
+    rows = clean(problem, columns)
+    coordinates, start = find_start(problem, rows, request)
+    objective = build_objective(coordinates, rows, on_cpu)
+    outcome = jnp.select(
+        [rows.bad_row >= 0, rows.nobs == 0],
+        [Outcome.INVALID_DATA, Outcome.NO_DATA],
+        Outcome.UNFINISHED,
+    )
+    search = run_loop(coordinates, objective, start, rows.nobs, controls, outcome)
+
+    def in_users_terms(entry: Array) -> Array:
+        size = problem.dimension
+        params, loglik, score = _translate(
+            coordinates, rows, entry[:size], entry[size], entry[size + 1 :]
+        )
+        return jnp.concatenate([params, loglik[None], score])
+
+    path = None if search.path is None else jax.vmap(in_users_terms)(search.path[:TRACE_WINDOW])
+    return _report(coordinates, rows, request, start, search), path
+
+
+def _translate(
+    coordinates: Coordinates, rows: Rows, point: Array, value: Array, gradient: Array
+) -> tuple[Array, Array, Array]:
+    params = coordinates.params(point)
+    (score,) = jax.vjp(coordinates.point, params)[1](-rows.nobs * gradient)
+    return params, -rows.nobs * (value + jnp.log(rows.scale)), score
+
+
+def _report(
+    coordinates: Coordinates, rows: Rows, request: Request, start: Start, search: Search
+) -> Record:
+    problem, kept = coordinates.problem, search.kept
+    facts = problem.model.facts
+    params, loglik, score = _translate(coordinates, rows, kept.point, kept.value, kept.gradient)
+    gradient, hessian = kept.restricted
+    jacobian = jnp.where(kept.free, jax.jacfwd(coordinates.params)(kept.point), 0.0)
+    half = multiply(jacobian[:, None, :], invert(hessian)[0])
+    cov = multiply(half[:, None, :], jacobian) / rows.nobs
+
+    edge = jnp.zeros(problem.size, bool)
+    for name, _, in_params, in_point in problem.blocks:
+        estimated = request.held[in_point] == 0
+        if name in facts.edges:
+            edge = edge.at[in_params].set(estimated)
+        elif name in facts.kinks:
+            information = rows.nobs * facts.kinks[name](**coordinates.name(params))
+            cov = cov.at[in_params, in_params].set(estimated / information)
+        elif start.bounds is not None and len(estimated) == len(params[in_params]):
+            pinned = estimated & ~kept.free[in_point]
+            side = jnp.where(kept.gradient[in_point] > 0, *request.bounds[:, in_params])
+            edge = edge.at[in_params].set(pinned)
+            params = params.at[in_params].set(jnp.where(pinned, side, params[in_params]))
+    on_edge = (search.outcome == Outcome.CONVERGED) & edge.any()
+
+    return Record(
+        outcome=jnp.where(on_edge, Outcome.BOUNDARY, search.outcome),
+        steps=search.steps,
+        nobs=rows.nobs,
+        rows=rows.count,
+        bad_row=rows.bad_row,
+        redundant=0,
+        loglik=loglik,
+        params=params,
+        score=score,
+        edge=edge,
+        cov=cov,
+        point=kept.point,
+        start=start.point,
+        reference=start.reference,
+        neutral=start.neutral,
+        unit=search.unit,
+        free=kept.free,
+        gradient=rows.nobs * gradient,
+        hessian=rows.nobs * hessian,
+        jacobian=jacobian,
+    )

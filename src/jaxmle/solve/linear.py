@@ -1,0 +1,43 @@
+"""Small symmetric systems, in array arithmetic that vectorises across datasets."""
+
+import jax.numpy as jnp
+from jax import Array, lax
+
+# A pivot below this share of its diagonal entry is rounding error.
+SINGULAR = 1e-13
+
+
+def multiply(matrix: Array, vector: Array) -> Array:
+    """A matrix-vector product that fuses with its neighbours, as a tiny `@` does not."""
+    return (matrix * vector).sum(axis=-1)
+
+
+def pivot_floor(matrix: Array) -> Array:
+    return SINGULAR * jnp.abs(jnp.diagonal(matrix)) + 1e-200
+
+
+def invert(matrix: Array) -> tuple[Array, Array]:
+    """The inverse of a symmetric matrix, and its pivots, by the sweep operator.
+
+    The matrix is positive definite if each pivot exceeds `pivot_floor`. A pivot within that of
+    zero is replaced by it, so that a singular matrix still gives a useful step.
+    """
+    size = len(matrix)
+    floors = pivot_floor(matrix)
+
+    def sweep(index: Array | int, state: tuple[Array, Array]) -> tuple[Array, Array]:
+        swept, pivots = state
+        pivot = swept[index, index]
+        pivot = jnp.where(jnp.abs(pivot) <= floors[index], floors[index], pivot)
+        here = jnp.arange(size) == index
+        row = jnp.where(here, -1.0, swept[index])
+        swept = jnp.where(here[:, None] | here, 0.0, swept) - row[:, None] * (row / pivot)
+        return swept, jnp.where(here, pivot, pivots)
+
+    state = (matrix, jnp.zeros(size))
+    if size > 3:
+        state = lax.fori_loop(0, size, sweep, state)
+    else:
+        for index in range(size):
+            state = sweep(index, state)
+    return -state[0], state[1]

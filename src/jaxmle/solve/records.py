@@ -1,0 +1,153 @@
+"""What goes into one fit and what comes out, each packed as a column of numbers.
+
+One matrix each way keeps a call into compiled code cheap, and a dataset's result can be moved
+by copying one column.
+"""
+
+import enum
+import functools
+import math
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import jax.numpy as jnp
+from jax import Array
+
+from jaxmle.solve.problem import Problem
+
+
+class Outcome(enum.IntEnum):
+    """How a fit ended. Several outcomes share a public status."""
+
+    UNFINISHED = 0
+    CONVERGED = enum.auto()
+    BOUNDARY = enum.auto()
+    NOT_IDENTIFIED = enum.auto()
+    UNBOUNDED = enum.auto()
+    DEGENERATE = enum.auto()
+    STALLED = enum.auto()
+    OUT_OF_STEPS = enum.auto()
+    DIVERGED = enum.auto()
+    BAD_START = enum.auto()
+    NO_DATA = enum.auto()
+    INVALID_DATA = enum.auto()
+
+
+class Controls(NamedTuple):
+    """Settings that all datasets of a call share.
+
+    Attributes:
+        tolerance: The Newton step, in standard errors, at which the loop stops.
+        fallback: The step that it accepts once no more progress comes.
+        quorum: A block stops when fewer of its datasets than this are still running.
+        trace_from: The first step of the recorded window.
+    """
+
+    max_steps: Any
+    tolerance: Any
+    fallback: Any
+    quorum: Any = 1
+    trace_from: Any = 0
+
+
+class Request(NamedTuple):
+    """Where one dataset starts. NaN leaves an entry to the line below.
+
+    Attributes:
+        point: A start in unconstrained numbers.
+        params: A start in the user's terms, or a held value.
+        attempt: Which of the model's own starts to take.
+        held: 1 for each entry of `point` that stays put.
+        bounds: The lower and upper bound on each of `params`, or nothing.
+    """
+
+    point: Any
+    params: Any
+    attempt: Any
+    held: Any
+    bounds: Any
+
+
+class Record(NamedTuple):
+    """One dataset's result, and the evidence that a verdict needs.
+
+    Attributes:
+        rows: How many rows were not missing.
+        bad_row: The position of the first invalid row.
+        redundant: How many directions are flat with no edge to explain it.
+        edge: 1 for each entry of `params` that lies on an edge.
+        start: The point where the loop began.
+        reference: The model's own start, moved off any edge.
+        neutral: The point where every parameter is 0 or 1 in the units of the data.
+        unit: A sizeable step in each entry of `point`.
+        free: 1 for each entry that is neither held nor against a bound.
+        gradient, hessian: Of the negative log-likelihood, in `point`.
+        jacobian: Of `params`, in `point`.
+    """
+
+    outcome: Any
+    steps: Any
+    nobs: Any
+    rows: Any
+    bad_row: Any
+    redundant: Any
+    loglik: Any
+    params: Any
+    score: Any
+    edge: Any
+    cov: Any
+    point: Any
+    start: Any
+    reference: Any
+    neutral: Any
+    unit: Any
+    free: Any
+    gradient: Any
+    hessian: Any
+    jacobian: Any
+
+
+class Packing:
+    """Where each field of a `Request` or `Record` lies in its column."""
+
+    def __init__(self, kind: Any, shapes: Mapping[str, tuple[int, ...]]) -> None:
+        self._kind = kind
+        self._places = []
+        self.height = 0
+        for name in kind._fields:
+            shape = shapes.get(name, ())
+            self._places.append((slice(self.height, self.height + math.prod(shape)), shape))
+            self.height += math.prod(shape)
+
+    def pack(self, fields: tuple[Any, ...]) -> Array:
+        return jnp.concatenate([jnp.ravel(jnp.asarray(field, float)) for field in fields])
+
+    def unpack(self, packed: Any) -> Any:
+        """The fields of one column. For a NumPy matrix, views with the datasets first."""
+        columns = packed.T
+        leading = columns.shape[:-1]
+        return self._kind._make(
+            columns[..., place].reshape(leading + shape) for place, shape in self._places
+        )
+
+
+def request_packing(problem: Problem) -> Packing:
+    return _packings(problem.size, problem.dimension, problem.bounded)[0]
+
+
+def record_packing(problem: Problem) -> Packing:
+    return _packings(problem.size, problem.dimension, problem.bounded)[1]
+
+
+@functools.cache
+def _packings(size: int, dimension: int, bounded: bool) -> tuple[Packing, Packing]:
+    like_point = ("point", "held", "start", "reference", "neutral", "unit", "free", "gradient")
+    shapes = {
+        **dict.fromkeys(("params", "score", "edge"), (size,)),
+        **dict.fromkeys(like_point, (dimension,)),
+        "bounds": (2 * bounded, size),
+        "cov": (size, size),
+        "hessian": (dimension, dimension),
+        "jacobian": (size, dimension),
+    }
+    return Packing(Request, shapes), Packing(Record, shapes)

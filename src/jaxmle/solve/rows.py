@@ -1,0 +1,90 @@
+"""One dataset's padded columns, checked and made safe for any formula."""
+
+from typing import NamedTuple
+
+import jax.numpy as jnp
+from jax import Array, lax
+
+from jaxmle.modeling.constraints import Interval
+from jaxmle.modeling.models import Model
+from jaxmle.modeling.summaries import average, total
+from jaxmle.solve.problem import Problem
+
+# Keys of the columns that are not covariates. No Python argument can have these names.
+X, WEIGHTS = ":x", ":weights"
+
+_EXPONENT_BITS = 0x7FF << 52
+
+
+class Rows(NamedTuple):
+    """Clean rows. A missing or absent one has weight 0 and repeats the first real row.
+
+    Attributes:
+        columns: The observations, divided by `scale`, and the covariates.
+        nobs: The sum of the weights.
+        count: How many rows were not missing.
+        bad_row: The position of the first invalid row, or -1.
+        scale: The unit in which the density is evaluated.
+    """
+
+    columns: dict[str, Array]
+    weights: Array
+    nobs: Array
+    count: Array
+    bad_row: Array
+    scale: Array
+
+
+def clean(problem: Problem, columns: dict[str, Array]) -> Rows:
+    model = problem.model
+    facts = model.facts
+    complete = _in_every_column([~jnp.isnan(column) for column in columns.values()])
+    columns = dict(columns)
+    weights = jnp.where(complete, columns.pop(WEIGHTS, 1.0), 0.0)
+    present = weights != 0
+
+    covariates = {name: columns[name] for name in model.covariates}
+    valid = _in_every_column([jnp.abs(column) < jnp.inf for column in columns.values()])
+    valid &= facts.support.contains(columns[X], facts.event_ndim, **covariates)
+    valid &= (weights > 0) & (weights < jnp.inf)
+    width = len(weights)
+    bad_row = _first(present & ~valid)
+
+    first = jnp.minimum(_first(present), width - 1).astype(int)
+    for name, column in columns.items():
+        columns[name] = jnp.where(_along_rows(present, column), column, column[first])
+    scale = _scale(model, columns[X], weights)
+    columns[X] *= 1 / scale
+    count = total(complete)
+    return Rows(
+        columns, weights, total(weights), count, jnp.where(bad_row < width, bad_row, -1), scale
+    )
+
+
+def _in_every_column(tests: list[Array]) -> Array:
+    passed = jnp.asarray(True)
+    for test in tests:
+        passed &= test.reshape(len(test), -1).all(axis=1) if test.ndim > 1 else test
+    return passed
+
+
+def _along_rows(mask: Array, column: Array) -> Array:
+    return mask.reshape(mask.shape + (1,) * (column.ndim - 1))
+
+
+def _first(mask: Array) -> Array:
+    """The first true position, or the length. `argmax` is several times slower."""
+    return jnp.where(mask, jnp.arange(len(mask), dtype=jnp.int32), len(mask)).min()
+
+
+def _scale(model: Model, x: Array, weights: Array) -> Array:
+    """A unit that brings the data near 1, if the family says how its parameters follow."""
+    if not model.facts.units:
+        return jnp.ones(())
+    scale = average(jnp.abs(x), weights)
+    carriers = [model.constraints[name] for name in model.facts.units]
+    if any(isinstance(constraint, Interval) and constraint.is_real for constraint in carriers):
+        # A location needs the data's last digits, and division by a power of 2 is exact.
+        bits = lax.bitcast_convert_type(scale, jnp.int64) & _EXPONENT_BITS
+        scale = lax.bitcast_convert_type(bits, jnp.float64)
+    return jnp.where((scale > 0) & (scale < jnp.inf), scale, 1.0)
