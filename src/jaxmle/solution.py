@@ -110,7 +110,7 @@ def make_estimates(
         loglik=loglik,
         dimension=dimension - record.redundant,
         nobs=np.array(record.nobs),
-        dropped=lengths - record.rows.astype(int),
+        dropped=np.where(record.rows < 0, 0, lengths - record.rows.astype(int)),
         bad_row=record.bad_row.astype(int),
         steps=record.steps.astype(int),
     )

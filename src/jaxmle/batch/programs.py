@@ -10,7 +10,7 @@ from jax import Array, lax
 from jaxmle.batch.shapes import Shape
 from jaxmle.precision import own_settings
 from jaxmle.solve.dataset import fit_dataset
-from jaxmle.solve.loop import LANES
+from jaxmle.solve.lanes import LANES
 from jaxmle.solve.problem import Problem
 from jaxmle.solve.records import Controls, record_packing, request_packing
 

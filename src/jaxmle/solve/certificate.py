@@ -6,6 +6,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
+from jaxmle.solve.lanes import once
 from jaxmle.solve.linear import invert, multiply, pivot_floor
 
 EPSILON = float(np.finfo(np.float64).eps)
@@ -55,10 +56,10 @@ def assess(
 ) -> Iterate:
     """Judge a point. `known_unit` is a sizeable step in each coordinate, or 0 if unknown."""
     value, full_gradient, full_hessian = expansion
-    gradient, hessian = restrict(full_gradient, full_hessian, free)
+    gradient, hessian = once(restrict(full_gradient, full_hessian, free))
     value = jnp.where(jnp.isfinite(value + gradient.sum() + hessian.sum()), value, jnp.nan)
     inverse, pivots = invert(hessian)
-    step = multiply(inverse, gradient)
+    step = once(multiply(inverse, gradient))
     decrement = jnp.abs((step * gradient).sum())
     distance = jnp.where((pivots > 0).all() & (decrement >= 0), jnp.sqrt(nobs * decrement), jnp.inf)
 
@@ -76,6 +77,7 @@ def assess(
     firm = jnp.sqrt(decrement) <= 1e-4 * (pivots / curvature).min()
     tiny = (jnp.abs(step) <= jnp.where(firm, 1e-8, 4 * EPSILON) * size).all()
     settled = (pivots > pivot_floor(hessian)).all() & (steady | tiny)
+    value, distance, resolution, settled = once((value, distance, resolution, settled))
     return Iterate(
         point, value, full_gradient, full_hessian, free, pivots, distance, resolution, settled
     )

@@ -6,9 +6,10 @@ from jax import Array
 
 from jaxmle.solve.coordinates import Coordinates
 from jaxmle.solve.linear import invert, multiply
-from jaxmle.solve.loop import TRACE_WINDOW, Search, run_loop
+from jaxmle.solve.loop import TRACE_WINDOW, run_loop
 from jaxmle.solve.objective import build_objective
 from jaxmle.solve.problem import Problem
+from jaxmle.solve.progress import Search, first_that_holds
 from jaxmle.solve.records import Controls, Outcome, Record, Request
 from jaxmle.solve.rows import Rows, clean
 from jaxmle.solve.starting import Start, find_start
@@ -19,14 +20,12 @@ def fit_dataset(
 ) -> tuple[Record, Array | None]:
     """The record, and if traced, `params`, `loglik` and `score` at each step of the window."""
     rows = clean(problem, columns)
-    coordinates, start = find_start(problem, rows, request)
+    coordinates, start = find_start(problem, rows, request, on_cpu)
     objective = build_objective(coordinates, rows, on_cpu)
-    outcome = jnp.select(
-        [rows.bad_row >= 0, rows.nobs == 0],
-        [Outcome.INVALID_DATA, Outcome.NO_DATA],
-        Outcome.UNFINISHED,
+    outcome = first_that_holds(
+        [(rows.bad_row >= 0, Outcome.INVALID_DATA), (rows.nobs == 0, Outcome.NO_DATA)]
     )
-    search = run_loop(coordinates, objective, start, rows.nobs, controls, outcome)
+    search, path = run_loop(coordinates, objective, start, rows.nobs, controls, outcome)
 
     def in_users_terms(entry: Array) -> Array:
         size = problem.dimension
@@ -35,7 +34,7 @@ def fit_dataset(
         )
         return jnp.concatenate([params, loglik[None], score])
 
-    path = None if search.path is None else jax.vmap(in_users_terms)(search.path[:TRACE_WINDOW])
+    path = None if path is None else jax.vmap(in_users_terms)(path[:TRACE_WINDOW])
     return _report(coordinates, rows, request, start, search), path
 
 
@@ -77,7 +76,7 @@ def _report(
         outcome=jnp.where(on_edge, Outcome.BOUNDARY, search.outcome),
         steps=search.steps,
         nobs=rows.nobs,
-        rows=rows.count,
+        rows=jnp.nan_to_num(rows.count, nan=-1),
         bad_row=rows.bad_row,
         redundant=0,
         loglik=loglik,

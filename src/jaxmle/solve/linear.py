@@ -3,6 +3,8 @@
 import jax.numpy as jnp
 from jax import Array, lax
 
+from jaxmle.solve.lanes import once
+
 # A pivot below this share of its diagonal entry is rounding error.
 SINGULAR = 1e-13
 
@@ -40,4 +42,4 @@ def invert(matrix: Array) -> tuple[Array, Array]:
     else:
         for index in range(size):
             state = sweep(index, state)
-    return -state[0], state[1]
+    return once((-state[0], state[1]))

@@ -12,7 +12,8 @@ from jax import Array
 from jaxmle.modeling.summaries import total
 from jaxmle.solve.coordinates import Coordinates
 from jaxmle.solve.rows import Rows, X
-from jaxmle.solve.staging import stage
+from jaxmle.solve.staging import Staged
+from jaxmle.solve.summation import sum_over_rows
 
 Objective = Callable[[Array], tuple[Array, Array, Array]]
 Term = Callable[[dict[str, Array], dict[str, Array]], Array]
@@ -63,19 +64,11 @@ def _by_observation(term: Term, coordinates: Coordinates, rows: Rows, on_cpu: bo
         return value, slopes, curvatures
 
     one_row = {name: jnp.zeros(column.shape[1:]) for name, column in rows.columns.items()}
-    staged = stage(expand, dict.fromkeys(names, jnp.zeros(())), one_row, on_cpu)
-    features = jax.vmap(staged.prepare)(rows.columns)
-    if staged.is_linear:
-        features = [total(feature * rows.weights) / rows.nobs for feature in features]
+    staged = Staged(expand, dict.fromkeys(names, jnp.zeros(())), one_row, on_cpu)
+    sums = sum_over_rows(staged, rows.columns, rows.weights)
 
     def summed(point: Array) -> tuple[Array, Array, Array]:
-        links = coordinates.split(point)
-        if staged.is_linear:
-            sums = jax.tree.map(lambda mean: mean * rows.nobs, staged.finish(links, features))
-        else:
-            terms = jax.vmap(staged.finish, (None, 0))(links, features)
-            sums = jax.tree.map(lambda values: total(values * rows.weights), terms)
-        value, slopes, curvatures = sums
+        value, slopes, curvatures = sums(coordinates.split(point))
         hessian = [[curvatures.get((a, b), curvatures.get((b, a))) for b in names] for a in names]
         return value, jnp.array([slopes[name] for name in names]), jnp.array(hessian)
 
@@ -98,6 +91,6 @@ def _whole(term: Term, coordinates: Coordinates, rows: Rows, on_cpu: bool) -> Ob
         return value, gradient, (hessian + hessian.T) / 2
 
     data = (rows.columns, rows.weights)
-    staged = stage(expand, jnp.zeros(coordinates.problem.dimension), data, on_cpu)
-    features = staged.prepare(data)
-    return lambda point: staged.finish(point, features)
+    staged = Staged(expand, jnp.zeros(coordinates.problem.dimension), data, on_cpu)
+    features = staged.prepare(staged.outputs, data)
+    return lambda point: staged.result(staged.finish(staged.outputs, point, features))

@@ -1,5 +1,6 @@
 """One dataset's padded columns, checked and made safe for any formula."""
 
+from collections.abc import Callable
 from typing import NamedTuple
 
 import jax.numpy as jnp
@@ -8,6 +9,7 @@ from jax import Array, lax
 from jaxmle.modeling.constraints import Interval
 from jaxmle.modeling.models import Model
 from jaxmle.modeling.summaries import average, total
+from jaxmle.solve.lanes import count_in_block, once
 from jaxmle.solve.problem import Problem
 
 # Keys of the columns that are not covariates. No Python argument can have these names.
@@ -40,6 +42,7 @@ def clean(problem: Problem, columns: dict[str, Array]) -> Rows:
     facts = model.facts
     complete = _in_every_column([~jnp.isnan(column) for column in columns.values()])
     columns = dict(columns)
+    weighted = WEIGHTS in columns
     weights = jnp.where(complete, columns.pop(WEIGHTS, 1.0), 0.0)
     present = weights != 0
 
@@ -47,18 +50,18 @@ def clean(problem: Problem, columns: dict[str, Array]) -> Rows:
     valid = _in_every_column([jnp.abs(column) < jnp.inf for column in columns.values()])
     valid &= facts.support.contains(columns[X], facts.event_ndim, **covariates)
     valid &= (weights > 0) & (weights < jnp.inf)
-    width = len(weights)
-    bad_row = _first(present & ~valid)
+    # A NaN weight carries word of an invalid row through the sum that is needed anyway.
+    weights = once(jnp.where(present & ~valid, jnp.nan, weights))
+    nobs = total(weights)
+    bad_row = _first(weights, jnp.isnan, jnp.isnan(nobs), -1)
+    first = _first(weights, lambda weights: weights != 0, (weights[0] == 0) & (nobs != 0), 0)
 
-    first = jnp.minimum(_first(present), width - 1).astype(int)
     for name, column in columns.items():
         columns[name] = jnp.where(_along_rows(present, column), column, column[first])
     scale = _scale(model, columns[X], weights)
     columns[X] *= 1 / scale
-    count = total(complete)
-    return Rows(
-        columns, weights, total(weights), count, jnp.where(bad_row < width, bad_row, -1), scale
-    )
+    count = total(complete) if weighted else nobs
+    return Rows(columns, weights, nobs, count, bad_row, scale)
 
 
 def _in_every_column(tests: list[Array]) -> Array:
@@ -72,9 +75,15 @@ def _along_rows(mask: Array, column: Array) -> Array:
     return mask.reshape(mask.shape + (1,) * (column.ndim - 1))
 
 
-def _first(mask: Array) -> Array:
-    """The first true position, or the length. `argmax` is several times slower."""
-    return jnp.where(mask, jnp.arange(len(mask), dtype=jnp.int32), len(mask)).min()
+def _first(weights: Array, test: Callable[[Array], Array], wanted: Array, otherwise: int) -> Array:
+    """The first position that passes the test, where wanted. Most blocks skip this pass."""
+
+    def search() -> Array:
+        # `argmax` is several times slower.
+        places = jnp.where(test(weights), jnp.arange(len(weights), dtype=jnp.int32), len(weights))
+        return jnp.where(wanted, places.min(), otherwise)
+
+    return lax.cond(count_in_block(wanted) > 0, search, lambda: jnp.int32(otherwise))
 
 
 def _scale(model: Model, x: Array, weights: Array) -> Array:

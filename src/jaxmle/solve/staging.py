@@ -1,12 +1,11 @@
 """Split a traced function into the part that depends on the data alone, and the rest.
 
-The first part, log(x) for one, then runs once per fit and not once per step. If the rest is
-linear in it, its means are sufficient statistics and the loop never touches the data again.
-This happens after differentiation, so it serves users' models as it does the built-in ones.
+The first part, log(x) for one, then runs once per fit and not once per step. This happens
+after differentiation, so it serves users' models as it does the built-in ones.
 """
 
 import itertools
-from collections.abc import Callable, Hashable, Iterable, Sequence
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import jax
@@ -15,77 +14,128 @@ import numpy as np
 from jax import Array
 from jax.extend.core import Literal, Primitive
 
+from jaxmle.solve.lanes import once
 from jaxmle.special import vectorized
 
 _CALLS = ("jit", "closed_call", "custom_jvp_call", "custom_vjp_call")
-_SUMS = ("add", "add_any", "sub", "neg", "copy")
 _FASTER_ON_CPU = {"log": vectorized.log, "log1p": vectorized.log1p}
 
 
-class _Equation(NamedTuple):
+class Equation(NamedTuple):
     primitive: Primitive
     params: dict[str, Any]
     inputs: tuple[int, ...]
     outputs: tuple[int, ...]
 
 
-class _Graph:
-    """A jaxpr with its calls inlined and repeats merged. Values are numbered."""
+class Staged:
+    """`function(parameters, data)` as a list of equations, with calls inlined and repeats merged.
 
-    def __init__(self) -> None:
-        self.equations: list[_Equation] = []
-        self.constants: dict[int, Any] = {}
-        self.numbers = itertools.count()
+    Values are known by number. What it computes must not be differentiated again.
+
+    Attributes:
+        outputs: The leaves of the function's result.
+        varying: The values that depend on the parameters.
+        from_data: The values that depend on the data.
+        producers: The equation that gives each value.
+    """
+
+    def __init__(
+        self, function: Callable[[Any, Any], Any], parameters: Any, data: Any, on_cpu: bool
+    ) -> None:
+        self._on_cpu = on_cpu
+        self._numbers = itertools.count()
+        self._equations: list[Equation] = []
+        self._constants: dict[int, Any] = {}
         self._seen: dict[Hashable, tuple[int, ...]] = {}
+        self._parameters = [next(self._numbers) for _ in jax.tree.leaves(parameters)]
+        self._data = [next(self._numbers) for _ in jax.tree.leaves(data)]
+        closed, shapes = jax.make_jaxpr(function, return_shape=True)(parameters, data)
+        self._structure = jax.tree.structure(shapes)
+        self.outputs = self._inline(closed, self._parameters + self._data)
 
-    def inline(self, closed: Any, inputs: Sequence[int]) -> list[int]:
+        self.varying, self.from_data = set(self._parameters), set(self._data)
+        self.producers: dict[int, Equation] = {}
+        for equation in self._equations:
+            self.producers.update(dict.fromkeys(equation.outputs, equation))
+            for dependents in (self.varying, self.from_data):
+                if dependents.intersection(equation.inputs):
+                    dependents.update(equation.outputs)
+
+    def is_feature(self, number: int) -> bool:
+        """Whether a value depends on the data and not on the parameters."""
+        return number in self.from_data and number not in self.varying
+
+    def prepare(self, wanted: Sequence[int], data: Any) -> dict[int, Array]:
+        """The features from which `finish` can compute the wanted values."""
+        consumers = [each for each in self._needed(wanted, ()) if each.outputs[0] in self.varying]
+        used = itertools.chain(wanted, *(equation.inputs for equation in consumers))
+        features = sorted(set(filter(self.is_feature, used)))
+        known = dict(zip(self._data, jax.tree.leaves(data), strict=True))
+        return dict(zip(features, self._run(features, known), strict=True))
+
+    def finish(
+        self, wanted: Sequence[int], parameters: Any, features: Mapping[int, Array]
+    ) -> list[Array]:
+        known = dict(zip(self._parameters, jax.tree.leaves(parameters), strict=True))
+        return self._run(wanted, {**known, **features})
+
+    def result(self, leaves: Sequence[Array]) -> Any:
+        """Values of `outputs`, arranged as the function returned them."""
+        return jax.tree.unflatten(self._structure, leaves)
+
+    def _inline(self, closed: Any, inputs: Sequence[int]) -> list[int]:
         jaxpr = closed.jaxpr
         numbers = dict(zip(jaxpr.invars, inputs, strict=True))
         for variable, value in zip(jaxpr.constvars, closed.consts, strict=True):
-            numbers[variable] = self._constant(id(value), value, variable.aval)
+            numbers[variable] = self._constant(id(value), value)
 
         def read(variable: Any) -> int:
             if isinstance(variable, Literal):
-                key = (np.asarray(variable.val).tobytes(), str(variable.aval))
-                return self._constant(key, variable.val, variable.aval)
+                key = (np.asarray(variable.val).tobytes(), variable.aval.dtype, variable.aval.shape)
+                return self._constant(key, np.asarray(variable.val, variable.aval.dtype))
             return numbers[variable]
 
         for equation in jaxpr.eqns:
             operands, params = tuple(map(read, equation.invars)), equation.params
             if equation.primitive.name in _CALLS:
-                outputs = self.inline(params.get("jaxpr", params.get("call_jaxpr")), operands)
+                outputs = self._inline(params.get("jaxpr", params.get("call_jaxpr")), operands)
             else:
                 key = (equation.primitive, tuple(params.items()), operands)
                 if key not in self._seen:
-                    self._seen[key] = tuple(next(self.numbers) for _ in equation.outvars)
-                    self.equations.append(
-                        _Equation(equation.primitive, params, operands, self._seen[key])
+                    self._seen[key] = tuple(next(self._numbers) for _ in equation.outvars)
+                    self._equations.append(
+                        Equation(equation.primitive, params, operands, self._seen[key])
                     )
                 outputs = list(self._seen[key])
             numbers.update(zip(equation.outvars, outputs, strict=True))
         return [read(variable) for variable in jaxpr.outvars]
 
-    def _constant(self, key: Hashable, value: Any, aval: Any) -> int:
-        (number,) = self._seen.setdefault(key, (next(self.numbers),))
-        self.constants.setdefault(number, value)
+    def _constant(self, key: Hashable, value: Any) -> int:
+        (number,) = self._seen.setdefault(key, (next(self._numbers),))
+        self._constants.setdefault(number, value)
         return number
 
-    def needed_for(self, wanted: Iterable[int], known: Iterable[int]) -> list[_Equation]:
+    def _needed(self, wanted: Iterable[int], known: Iterable[int]) -> list[Equation]:
         given = set(known)
         missing, needed = set(wanted) - given, []
-        for equation in reversed(self.equations):
+        for equation in reversed(self._equations):
             if missing.intersection(equation.outputs):
                 needed.append(equation)
-                missing.update(set(equation.inputs) - given)
+                missing.update(number for number in equation.inputs if number not in given)
         return needed[::-1]
 
-    def run(self, wanted: Sequence[int], known: dict[int, Any], on_cpu: bool) -> list[Array]:
-        values = {**self.constants, **known}
-        for primitive, params, inputs, outputs in self.needed_for(wanted, known):
+    def _run(self, wanted: Sequence[int], known: dict[int, Any]) -> list[Array]:
+        values = {**self._constants, **known}
+        for primitive, params, inputs, outputs in self._needed(wanted, known):
             operands = [values[number] for number in inputs]
-            faster = _FASTER_ON_CPU.get(primitive.name) if on_cpu else None
-            if faster and jnp.result_type(*operands) == jnp.float64:
-                result = faster(*operands)
+            faster = _FASTER_ON_CPU.get(primitive.name) if self._on_cpu else None
+            if (
+                faster
+                and outputs[0] in self.from_data
+                and jnp.result_type(*operands) == jnp.float64
+            ):
+                result = once(faster(*operands))
             else:
                 result = primitive.bind(*operands, **params)
             values.update(
@@ -94,52 +144,7 @@ class _Graph:
         return [jnp.asarray(values[number]) for number in wanted]
 
 
-class Staged(NamedTuple):
-    """`function(parameters, data)` equals `finish(parameters, prepare(data))`."""
-
-    prepare: Callable[[Any], list[Array]]
-    finish: Callable[[Any, list[Array]], Any]
-    is_linear: bool
-
-
-def stage(function: Callable[[Any, Any], Any], parameters: Any, data: Any, on_cpu: bool) -> Staged:
-    """Split `function`, given examples of its two arguments. The parts are not for `grad`."""
-    closed, shapes = jax.make_jaxpr(function, return_shape=True)(parameters, data)
-    graph = _Graph()
-    parameter_numbers = [next(graph.numbers) for _ in jax.tree.leaves(parameters)]
-    data_numbers = [next(graph.numbers) for _ in jax.tree.leaves(data)]
-    outputs = graph.inline(closed, parameter_numbers + data_numbers)
-
-    varying = set(parameter_numbers)
-    degrees = dict.fromkeys(data_numbers, 1)  # in the prepared values; absent means 0
-    crossing = list(outputs)
-    for equation in graph.needed_for(outputs, ()):
-        found = [degrees.get(number, 0) for number in equation.inputs]
-        degree = min(max(found, default=0), 1)
-        if varying.intersection(equation.inputs):
-            varying.update(equation.outputs)
-            crossing.extend(equation.inputs)
-            degree = _degree(equation.primitive.name, found)
-        degrees.update(dict.fromkeys(equation.outputs, degree))
-    prepared = sorted({number for number in crossing if degrees.get(number)} - varying)
-
-    def prepare(data: Any) -> list[Array]:
-        return graph.run(
-            prepared, dict(zip(data_numbers, jax.tree.leaves(data), strict=True)), on_cpu
-        )
-
-    def finish(parameters: Any, features: list[Array]) -> Any:
-        values = [*jax.tree.leaves(parameters), *features]
-        known = dict(zip(parameter_numbers + prepared, values, strict=True))
-        return jax.tree.unflatten(jax.tree.structure(shapes), graph.run(outputs, known, on_cpu))
-
-    return Staged(prepare, finish, all(degrees.get(number, 0) <= 1 for number in outputs))
-
-
-def _degree(primitive: str, degrees: list[int]) -> int:
-    """0 for a result free of the data, 1 for a linear one, and more for any other."""
-    if primitive in _SUMS or (primitive == "select_n" and degrees[0] == 0):
-        return max(degrees)
-    if primitive == "mul" or (primitive == "div" and degrees[1] == 0):
-        return sum(degrees)
-    return 2 * any(degrees)
+def with_fast_logarithms(function: Callable[[Any], Any], data: Any, on_cpu: bool) -> Any:
+    """`function(data)`, with the logarithms of a staged function, so that XLA can share them."""
+    staged = Staged(lambda _, data: function(data), (), data, on_cpu)
+    return staged.result(staged.finish(staged.outputs, (), staged.prepare(staged.outputs, data)))

@@ -1,9 +1,11 @@
 """Where one dataset's search begins, and what counts as a sizeable step from there."""
 
 import dataclasses
+import functools
 import math
 from typing import NamedTuple
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jax import Array
@@ -14,9 +16,11 @@ from jaxmle.modeling.models import Model
 from jaxmle.modeling.names import require_known
 from jaxmle.modeling.summaries import mean_and_variance
 from jaxmle.solve.coordinates import Coordinates
+from jaxmle.solve.lanes import once
 from jaxmle.solve.problem import Problem
 from jaxmle.solve.records import Request
 from jaxmle.solve.rows import Rows, X
+from jaxmle.solve.staging import with_fast_logarithms
 
 # A start on an edge moves this far along its link, where the likelihood is level to rounding.
 _DEEP = 46.0
@@ -42,7 +46,9 @@ def count_attempts(model: Model) -> int:
     return facts.attempts if facts.start or facts.closed_form else _GUESSES
 
 
-def find_start(problem: Problem, rows: Rows, request: Request) -> tuple[Coordinates, Start]:
+def find_start(
+    problem: Problem, rows: Rows, request: Request, on_cpu: bool
+) -> tuple[Coordinates, Start]:
     model = problem.model
     coordinates = Coordinates(problem, rows.scale)
 
@@ -53,10 +59,11 @@ def find_start(problem: Problem, rows: Rows, request: Request) -> tuple[Coordina
 
     zeros = {name: jnp.zeros(each.dimension) for name, each in model.constraints.items()}
     plain = in_data_units({name: model.constraints[name].constrain(zeros[name]) for name in zeros})
-    ruled = in_data_units(_apply_rule(model, rows, request.attempt.astype(int)))
+    rule = functools.partial(_apply_rule, model, attempt=request.attempt.astype(int))
+    ruled = once(in_data_units(with_fast_logarithms(rule, rows, on_cpu)))
     ruled = jnp.where(jnp.isnan(ruled), plain, ruled)
     params = jnp.where(jnp.isnan(request.params), ruled, request.params)
-    neutral, reference, point = map(coordinates.point, (plain, ruled, params))
+    neutral, reference, point = once(jax.vmap(coordinates.point)(jnp.stack([plain, ruled, params])))
 
     low, high = problem.limits
     on_edge = jnp.zeros(problem.dimension, bool)

@@ -9,6 +9,7 @@ import optax
 from jax import Array, lax
 from jax.flatten_util import ravel_pytree
 
+from jaxmle.solve.lanes import once
 from jaxmle.solve.linear import invert, multiply
 
 _FIRST_RADIUS = 2.0
@@ -53,7 +54,7 @@ def _update(
     updates: Any, state: NewtonState, params: Any, *, value: Array, hessian: Any, **_: Any
 ) -> tuple[Any, NewtonState]:
     here, unflatten = ravel_pytree(params)
-    gradient, hessian = ravel_pytree(updates)[0], _as_matrix(hessian, params)
+    here, gradient, hessian = once((here, ravel_pytree(updates)[0], _as_matrix(hessian, params)))
 
     taken = here - state.params
     predicted = -(taken * (state.gradient + 0.5 * multiply(state.hessian, taken))).sum()
@@ -74,6 +75,7 @@ def _update(
     scale = jnp.maximum(jnp.maximum(curvature, 0.5 * state.scale), 1)
     first = jnp.isinf(state.value)
     radius = jnp.where(first, _FIRST_RADIUS * scale.max(), radius)
+    accept, radius, scale = once((accept, radius, scale))
     accepted = NewtonState(here, value, gradient, hessian, scale, radius)
     state = jax.tree.map(lambda new, old: jnp.where(accept, new, old), accepted, state)
     scale = jnp.maximum(state.scale, 1)
@@ -99,10 +101,11 @@ def _solve_within(gradient: Array, hessian: Array, radius: Array) -> Array:
     def attempt(state: tuple[Array, ...]) -> tuple[Array, ...]:
         count, _, shift, low, high, best = state
         inverse, pivots = invert(hessian + shift * jnp.eye(len(gradient), dtype=shift.dtype))
-        step = -multiply(inverse, gradient)
+        step = once(-multiply(inverse, gradient))
         length = jnp.linalg.norm(step)
         usable = (pivots > 0).all() & jnp.isfinite(length)
         short = usable & (length <= 1.2 * radius)
+        usable, short, length = once((usable, short, length))
         done = short & ((shift == 0) | (length >= 0.7 * radius) | (length == 0))
         low, high = jnp.where(short, low, shift), jnp.where(short, shift, high)
         guess = shift + (length / radius - 1) * length**2 / (step * multiply(inverse, step)).sum()
