@@ -16,7 +16,11 @@ from jaxmle.solve.records import Controls, record_packing, request_packing
 
 Signature = tuple[tuple[str, tuple[int, ...]], ...]
 
-_CPU_OPTIONS: dict[str, Any] = {"xla_cpu_prefer_vector_width": 512}
+_CPU_OPTIONS: dict[str, Any] = {
+    "xla_cpu_prefer_vector_width": 512,
+    # This pass drops the barriers of `once` before XLA chooses what to fuse.
+    "xla_disable_hlo_passes": "cse_barrier_expander",
+}
 
 
 def current_device() -> Any:

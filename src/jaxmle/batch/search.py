@@ -11,6 +11,7 @@ from jaxmle.solve.rows import WEIGHTS, X
 from jaxmle.solve.starting import count_attempts
 
 _SCATTERED_STARTS = 6
+_ROUGHLY_LEVEL = 0.05
 _CHUNK_CELLS = 2**22
 
 # A finite maximum beats a degenerate corner, which beats having no evidence at all.
@@ -139,10 +140,22 @@ class _Search:
 
     def _keep_best(self, indices: np.ndarray, requests: np.ndarray) -> None:
         engine, count = self.engine, requests.shape[1] // len(indices)
-        repeated = np.tile(indices, count)
-        found = engine.solve(repeated, requests, self.controls)
-        diagnose(engine, repeated, requests, self.controls, found)
-        best = engine.records.unpack(self.records)
+        repeated, best = np.tile(indices, count), engine.records.unpack(self.records)
+        # Most starts only find the same edge again, so follow them there only if they lead.
+        found = engine.solve(repeated, requests, self.controls._replace(level=_ROUGHLY_LEVEL))
+        rough = engine.records.unpack(found)
+        beaten = (_RANK[best.outcome[repeated].astype(int)] == _FINITE) & (
+            rough.loglik <= best.loglik[repeated]
+        )
+        rough.outcome[(rough.outcome == Outcome.STALLED) & beaten] = Outcome.OUT_OF_STEPS
+        rough.outcome[rough.outcome == Outcome.STALLED] = Outcome.UNFINISHED
+        diagnose(
+            engine,
+            repeated,
+            requests,
+            self.controls,
+            engine.finish(repeated, requests, self.controls, found),
+        )
         for candidates in np.split(found, count, axis=1):
             new = engine.records.unpack(candidates)
             rank, to_beat = _RANK[new.outcome.astype(int)], _RANK[best.outcome[indices].astype(int)]

@@ -10,7 +10,7 @@ from typing import NamedTuple
 import numpy as np
 
 # A block's intermediate values should stay in a core's cache. An accelerator wants far more.
-_BLOCK_CELLS = {True: 2**14, False: 2**24}
+_BLOCK_CELLS = {True: 3 * 2**13, False: 2**24}
 _CALL_CELLS = 2**19
 # The padding that is not worth a compile to avoid: about 2 ms of fitting.
 _TOLERATED_WASTE = 2**18

@@ -2,7 +2,7 @@
 
 import jax
 import jax.numpy as jnp
-from jax import Array
+from jax import Array, lax
 
 from jaxmle.modeling.constraints import (
     positive,
@@ -39,10 +39,19 @@ def Gamma(x: Array, log_shape: Array, log_rate: Array) -> Array:
 
 
 def start(x: Array, weights: Array) -> Values:
-    """Minka's approximation to the root of log(shape) - digamma(shape) = gap, good to 1.5%."""
+    """The root of log(shape) - digamma(shape) = gap: Minka's approximation, polished."""
     mean = average(x, weights)
     gap = jnp.log(mean) - (mean - 1) - average(jnp.log(x) - (x - 1), weights)
-    shape = (3 - gap + jnp.sqrt((gap - 3) ** 2 + 24 * gap)) / (12 * gap)
+
+    def excess(inverse_shape: Array) -> Array:
+        return inverse_shape / 2 - jax.grad(stirling_remainder)(1 / inverse_shape) - gap
+
+    def polish(_: Array, inverse_shape: Array) -> Array:
+        value, slope = jax.jvp(excess, (inverse_shape,), (jnp.ones(()),))
+        return inverse_shape - value / slope
+
+    rough = 12 * gap / (3 - gap + jnp.sqrt((gap - 3) ** 2 + 24 * gap))
+    shape = 1 / lax.fori_loop(0, 3, polish, rough)
     return {"shape": shape, "rate": shape / mean}
 
 

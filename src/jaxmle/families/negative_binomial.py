@@ -47,7 +47,8 @@ def _sample(key: Array, count: tuple[int, ...], log_mu: Array, log_size: Array) 
 
 def _start(x: Array, weights: Array) -> Values:
     mean, variance = mean_and_variance(x, weights)
-    return {"mu": mean, "size": mean**2 / jnp.maximum(variance - mean, 0.01 * mean)}
+    excess = variance - mean
+    return {"mu": mean, "size": mean**2 / jnp.where(excess > 1e-12 * mean, excess, 0.01 * mean)}
 
 
 NegativeBinomial = NegativeBinomial.using(

@@ -56,13 +56,20 @@ def _sample(
     return loc + jnp.exp(log_scale) * jax.random.t(key, jnp.exp(jnp.minimum(log_df, 50.0)), count)
 
 
-# Degrees of freedom, and the scale that goes with each as a multiple of the robust one.
-_STARTS = ((5.0, 1.3), (1.0, 0.8), (50.0, 2.0), (0.5, 0.2))
+# Other starts: degrees of freedom, each with its scale as a multiple of the robust one.
+_STARTS = ((1.0, 0.8), (30.0, 2.0), (0.5, 0.2))
 
 
 def _start(x: Array, weights: Array, attempt: Array) -> Values:
+    """First match the mean square over the squared mean deviation: pi / 2 in the normal limit."""
     loc, scale = robust_location_and_scale(x, weights)
-    df, multiple = jnp.array(_STARTS)[attempt]
+    deviation = average(jnp.abs(x - loc), weights)
+    excess = average((x - loc) ** 2, weights) / deviation**2 - math.pi / 2
+    matched = 2 + 0.85 / jnp.maximum(excess, 0.03)
+    matched_scale = jnp.minimum(deviation / (0.8 + 0.6 / (matched - 1)), 2.5 * scale)
+    df, multiple = jnp.where(
+        attempt == 0, jnp.stack([matched, matched_scale / scale]), jnp.array(_STARTS)[attempt - 1]
+    )
     return {"df": df, "loc": loc, "scale": multiple * scale}
 
 
@@ -70,7 +77,7 @@ StudentT = StudentT.using(
     tails=_tails,
     sample=_sample,
     start=_start,
-    attempts=len(_STARTS),
+    attempts=1 + len(_STARTS),
     units={"loc": 1, "scale": 1},
     degenerate=is_constant,
 )

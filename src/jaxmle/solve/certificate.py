@@ -7,7 +7,7 @@ import numpy as np
 from jax import Array
 
 from jaxmle.solve.lanes import once
-from jaxmle.solve.linear import invert, multiply, pivot_floor
+from jaxmle.solve.linear import diagonal, invert, multiply, pivot_floor
 
 EPSILON = float(np.finfo(np.float64).eps)
 
@@ -64,7 +64,7 @@ def assess(
     distance = jnp.where((pivots > 0).all() & (decrement >= 0), jnp.sqrt(nobs * decrement), jnp.inf)
 
     size = jnp.where(free, jnp.maximum(jnp.abs(point), known_unit), 0.0)
-    curvature = jnp.abs(jnp.diagonal(hessian))
+    curvature = jnp.abs(diagonal(hessian))
     resolution = EPSILON * jnp.sqrt(nobs * (curvature * size * size).sum())
 
     # The curvature's change over the last move, scaled to the length of the step that is left.

@@ -14,8 +14,13 @@ def multiply(matrix: Array, vector: Array) -> Array:
     return (matrix * vector).sum(axis=-1)
 
 
+def diagonal(matrix: Array) -> Array:
+    """A strided slice, which fuses. `jnp.diagonal` is a gather."""
+    return lax.slice(matrix.ravel(), (0,), (matrix.size,), (len(matrix) + 1,))
+
+
 def pivot_floor(matrix: Array) -> Array:
-    return SINGULAR * jnp.abs(jnp.diagonal(matrix)) + 1e-200
+    return SINGULAR * jnp.abs(diagonal(matrix)) + 1e-200
 
 
 def invert(matrix: Array) -> tuple[Array, Array]:
@@ -29,11 +34,11 @@ def invert(matrix: Array) -> tuple[Array, Array]:
 
     def sweep(index: Array | int, state: tuple[Array, Array]) -> tuple[Array, Array]:
         swept, pivots = state
-        pivot = swept[index, index]
-        pivot = jnp.where(jnp.abs(pivot) <= floors[index], floors[index], pivot)
         here = jnp.arange(size) == index
-        row = jnp.where(here, -1.0, swept[index])
-        swept = jnp.where(here[:, None] | here, 0.0, swept) - row[:, None] * (row / pivot)
+        row = swept[index]
+        pivot = jnp.where(jnp.abs(row[index]) <= floors[index], floors[index], row[index])
+        row = jnp.where(here, -1.0, row)
+        swept = jnp.where(here[:, None] | here, 0.0, swept) - row[:, None] * (row * (1 / pivot))
         return swept, jnp.where(here, pivot, pivots)
 
     state = (matrix, jnp.zeros(size))

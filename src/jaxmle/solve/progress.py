@@ -15,8 +15,6 @@ from jaxmle.solve.stepping import fill_units
 
 # Within this many standard errors of a maximum, values are too close to rank two points.
 _NEAR = 0.03
-# An unsettled point this close to level is on its way to an edge.
-_LEVEL = 1e-6
 # How far a link may run before a likelihood that still rises is taken to be unbounded.
 _REACH = 230.0
 
@@ -87,12 +85,14 @@ def judge(
     enough = (kept.distance <= jnp.maximum(controls.fallback, floor)) & (spent | (idle >= 2))
     certified = kept.settled & ((kept.distance <= controls.tolerance) | enough)
 
-    level = ~kept.settled & (kept.distance < _LEVEL)
+    # Towards an edge the distance falls by a steady 0.61 a step, and towards a maximum faster.
+    slow = ~(here.distance < 0.4 * search.kept.distance)
+    level = ~kept.settled & (kept.distance < controls.level) & (slow | (kept.distance < 1e-8))
     declared = problem.model.facts.unbounded
     rising = declared(**coordinates.named(kept.point)) if declared and problem.descends else False
     suspect = jnp.where(level | rising, search.suspect + 1, 0)
     stuck = problem.descends & (idle >= jnp.where(kept.distance < _NEAR, 8, 25))
-    stalled = stuck | (level & (suspect >= 3))
+    stalled = stuck | (level & (suspect >= 3) & (problem.descends | (kept.distance < 1e-6)))
     lost = ~jnp.isfinite(here.point).all() if problem.descends else ~finite
 
     endings = [

@@ -39,6 +39,7 @@ class Controls(NamedTuple):
     Attributes:
         tolerance: The Newton step, in standard errors, at which the loop stops.
         fallback: The step that it accepts once no more progress comes.
+        level: The step below which a search that is not settling counts as stalled.
         quorum: A block stops when fewer of its datasets than this are still running.
         trace_from: The first step of the recorded window.
     """
@@ -46,6 +47,7 @@ class Controls(NamedTuple):
     max_steps: Any
     tolerance: Any
     fallback: Any
+    level: Any = 1e-4
     quorum: Any = 1
     trace_from: Any = 0
 

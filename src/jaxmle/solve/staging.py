@@ -47,6 +47,7 @@ class Staged:
         self._numbers = itertools.count()
         self._equations: list[Equation] = []
         self._constants: dict[int, Any] = {}
+        self._costly: set[int] = set()  # results of special functions
         self._seen: dict[Hashable, tuple[int, ...]] = {}
         self._parameters = [next(self._numbers) for _ in jax.tree.leaves(parameters)]
         self._data = [next(self._numbers) for _ in jax.tree.leaves(data)]
@@ -84,7 +85,7 @@ class Staged:
         """Values of `outputs`, arranged as the function returned them."""
         return jax.tree.unflatten(self._structure, leaves)
 
-    def _inline(self, closed: Any, inputs: Sequence[int]) -> list[int]:
+    def _inline(self, closed: Any, inputs: Sequence[int], outermost: bool = True) -> list[int]:
         jaxpr = closed.jaxpr
         numbers = dict(zip(jaxpr.invars, inputs, strict=True))
         for variable, value in zip(jaxpr.constvars, closed.consts, strict=True):
@@ -99,7 +100,10 @@ class Staged:
         for equation in jaxpr.eqns:
             operands, params = tuple(map(read, equation.invars)), equation.params
             if equation.primitive.name in _CALLS:
-                outputs = self._inline(params.get("jaxpr", params.get("call_jaxpr")), operands)
+                special = outermost and equation.primitive.name == "custom_jvp_call"
+                body = params.get("jaxpr", params.get("call_jaxpr"))
+                outputs = self._inline(body, operands, outermost and not special)
+                self._costly.update(outputs if special else ())
             else:
                 key = (equation.primitive, tuple(params.items()), operands)
                 if key not in self._seen:
@@ -138,6 +142,7 @@ class Staged:
                 result = once(faster(*operands))
             else:
                 result = primitive.bind(*operands, **params)
+                result = once(result) if outputs[0] in self._costly else result
             values.update(
                 zip(outputs, result if primitive.multiple_results else [result], strict=True)
             )

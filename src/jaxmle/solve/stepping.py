@@ -8,7 +8,7 @@ import optax
 from jax import Array
 
 from jaxmle.solve.certificate import Iterate, restrict
-from jaxmle.solve.linear import multiply
+from jaxmle.solve.linear import diagonal, multiply
 from jaxmle.solve.objective import Objective
 from jaxmle.solve.problem import Problem
 from jaxmle.solve.starting import Start
@@ -27,7 +27,7 @@ class Frame(NamedTuple):
 
 def fill_units(unit: Array, point: Array, hessian: Array) -> Array:
     """Where a model declares no unit, take the one at which the curvature is 1."""
-    measured = 1 / jnp.sqrt(jnp.abs(jnp.diagonal(hessian)))
+    measured = 1 / jnp.sqrt(jnp.abs(diagonal(hessian)))
     usable = (measured > 0) & (measured < jnp.inf)
     fallback = jnp.where(usable, measured, jnp.maximum(jnp.abs(point), 1))
     return jnp.where((unit > 0) & (unit < jnp.inf), unit, fallback)

@@ -10,7 +10,7 @@ from jax import Array, lax
 from jax.flatten_util import ravel_pytree
 
 from jaxmle.solve.lanes import once
-from jaxmle.solve.linear import invert, multiply
+from jaxmle.solve.linear import diagonal, invert, multiply
 
 _FIRST_RADIUS = 2.0
 _MOST_SHIFTS = 30
@@ -71,7 +71,7 @@ def _update(
 
     # Curvature sets each coordinate's scale. Its memory stops a brief flat spell from
     # licensing a leap, and fades so that a steep start does not slow the finish.
-    curvature = jnp.sqrt(jnp.abs(jnp.diagonal(hessian)))
+    curvature = jnp.sqrt(jnp.abs(diagonal(hessian)))
     scale = jnp.maximum(jnp.maximum(curvature, 0.5 * state.scale), 1)
     first = jnp.isinf(state.value)
     radius = jnp.where(first, _FIRST_RADIUS * scale.max(), radius)

@@ -2,10 +2,11 @@
 
 import math
 
+import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxmle.special.rules import polynomial, univariate
+from jaxmle.special.rules import polynomial, reciprocal, univariate
 
 LOG_ROOT_TWO_PI = 0.5 * math.log(2 * math.pi)
 
@@ -21,11 +22,19 @@ def _split(t: Array) -> tuple[Array, Array, Array]:
     return near, jnp.where(near, t, 0.0), jnp.where(near, 1.0, t)
 
 
+@jax.custom_jvp
+def _log1p(t: Array) -> Array:
+    return jnp.log1p(t)
+
+
+_log1p.defjvps(lambda tangent, _, t: reciprocal(1 + t) * tangent)
+
+
 @univariate
 def log1p_ratio(t: Array) -> Array:
     """log(1 + t) / t, smooth through t = 0."""
     near, small, large = _split(t)
-    return jnp.where(near, polynomial(_LOG1P_SERIES, small), jnp.log1p(large) * (1 / large))
+    return jnp.where(near, polynomial(_LOG1P_SERIES, small), _log1p(large) * reciprocal(large))
 
 
 @univariate
@@ -33,7 +42,7 @@ def log1p_ratio_minus_one(t: Array) -> Array:
     """log(1 + t) / t - 1, with full relative accuracy near t = 0."""
     near, small, large = _split(t)
     series = small * polynomial(_LOG1P_SERIES[1:], small)
-    return jnp.where(near, series, jnp.log1p(large) * (1 / large) - 1)
+    return jnp.where(near, series, _log1p(large) * reciprocal(large) - 1)
 
 
 @univariate
@@ -66,4 +75,4 @@ def log1mexp_exp(a: Array) -> Array:
 def softplus(a: Array) -> Array:
     """log(1 + exp(a))."""
     positive = a > 0
-    return jnp.where(positive, a, 0.0) + jnp.log1p(jnp.exp(jnp.where(positive, -a, a)))
+    return jnp.where(positive, a, 0.0) + _log1p(jnp.exp(jnp.where(positive, -a, a)))

@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxmle.special.elementary import LOG_ROOT_TWO_PI, log1p_ratio_minus_one
-from jaxmle.special.rules import polynomial, univariate
+from jaxmle.special.rules import polynomial, reciprocal, univariate
 
 _SHIFT = 8
 # Bernoulli numbers B(2k) / (2k (2k - 1)). The next term is 1e-16 at z = 8.
@@ -26,7 +26,7 @@ _STIRLING = (
 
 @univariate
 def _stirling_series(z: Array) -> Array:
-    inverse = 1 / z
+    inverse = reciprocal(z)
     return inverse * polynomial(_STIRLING, inverse * inverse)
 
 

@@ -8,12 +8,28 @@ import jax.numpy as jnp
 from jax import Array
 
 
-def polynomial(coefficients: Sequence[float], x: Array) -> Array:
-    """Horner's rule, constant term first, unrolled so that it fuses with its neighbours."""
-    total = jnp.full_like(x, coefficients[-1])
+def _horner(coefficients: Sequence[float], x: Array) -> Array:
+    total = jnp.full_like(x, coefficients[-1] if coefficients else 0)
     for coefficient in reversed(coefficients[:-1]):
         total = total * x + coefficient
     return total
+
+
+def polynomial(coefficients: Sequence[float], x: Array) -> Array:
+    """Constant term first. Its derivative is one more polynomial, where autodiff's is three."""
+    slopes = [power * coefficient for power, coefficient in enumerate(coefficients)][1:]
+    value = jax.custom_jvp(functools.partial(_horner, coefficients))
+    value.defjvps(lambda tangent, _, x: polynomial(slopes, x) * tangent)
+    return value(x)
+
+
+@jax.custom_jvp
+def reciprocal(x: Array) -> Array:
+    """1 / x, whose derivatives need no further division."""
+    return 1 / x
+
+
+reciprocal.defjvps(lambda tangent, inverse, _: -inverse * (inverse * tangent))
 
 
 def univariate(function: Callable[[Array], Array]) -> Callable[[Array], Array]:
