@@ -78,6 +78,8 @@ def fit(model: Model | str, x: Any, **options: Unpack[Options]) -> Fit:
         FitWarning: For any other status than "converged", unless it is the family's usual edge.
     """
     result = Fit(solve(model, x, None, options))
+    if result.converged:
+        return result
     if result.status in ("no_data", "invalid_data"):
         raise ValueError(result.message)
     if _needs_warning(result):

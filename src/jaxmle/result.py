@@ -182,8 +182,9 @@ class Fit(PrintsAsTable):
         return np.arange(self._solution.datasets.count).reshape(self.shape)
 
     def _select(self, array: np.ndarray) -> Any:
+        """The solution's arrays are read-only, and so are their views."""
         if self._positions is None:
-            return _frozen(array.reshape(self.shape + array.shape[1:]))
+            return array.reshape(self.shape + array.shape[1:]) if self.shape else array[0]
         return _frozen(array[self._positions])
 
     @functools.cached_property

@@ -59,6 +59,11 @@ class Solution:
     estimates: Estimates
     paths: np.ndarray | None
 
+    def __post_init__(self) -> None:
+        for array in (*self.estimates, self.paths):
+            if array is not None:
+                array.setflags(write=False)
+
     @property
     def labels(self) -> list[str]:
         """A name for each entry of `params`, such as "mu" or "cov[0,1]"."""

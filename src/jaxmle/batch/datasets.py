@@ -1,6 +1,7 @@
 """A batch of datasets, held as views of the caller's arrays and copied out a block at a time."""
 
 import dataclasses
+import functools
 import math
 from collections.abc import Mapping
 
@@ -33,10 +34,10 @@ class Datasets:
     def count(self) -> int:
         return math.prod(self.shape)
 
-    @property
+    @functools.cached_property
     def lengths(self) -> np.ndarray:
         if self.offsets is None:
-            return np.broadcast_to(self.length, self.count)
+            return np.full(self.count, self.length)
         return np.diff(self.offsets)
 
     def copy_into(self, block: np.ndarray, name: str, selection: Selection) -> None:

@@ -4,6 +4,7 @@ import functools
 import math
 import os
 import queue
+import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 
@@ -22,6 +23,9 @@ from jaxmle.solve.records import Controls, Outcome, record_packing, request_pack
 _THREAD_CELLS = 2**16
 # A block moves on when all but this share of its datasets are done. They start again together.
 _STRAGGLERS = 1 / 6
+_KEPT_CELLS = 2**19
+
+_scratch = threading.local()
 
 
 class Engine:
@@ -125,7 +129,7 @@ class Engine:
 
         def work(cancelled: Callable[[], bool]) -> None:
             buffers = {
-                name: _aligned(*shape, *value_shape) for name, value_shape in self._signature
+                name: _buffer(name, *shape, *value_shape) for name, value_shape in self._signature
             }
             asked = np.zeros((self.requests.height, shape.capacity))
             with own_settings():
@@ -170,12 +174,19 @@ def _pool() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(_cores(), thread_name_prefix="jaxmle")
 
 
-def _aligned(*shape: int) -> np.ndarray:
-    """An empty array on a 64-byte boundary, which JAX's CPU backend reads without a copy."""
+def _buffer(name: str, *shape: int) -> np.ndarray:
+    """This thread's scratch array for a column. Fresh pages would cost a tenth of a fast fit.
+
+    It starts on a 64-byte boundary, so JAX's CPU backend reads it without a copy.
+    """
     size = math.prod(shape)
-    spare = np.empty(size + 8)
+    spare = getattr(_scratch, name, None)
+    if spare is None or len(spare) < size + 8:
+        spare = np.empty(size + 8)
+        if size <= _KEPT_CELLS:
+            setattr(_scratch, name, spare)
     skip = -spare.ctypes.data % 64 // 8
-    return spare[skip : skip + size].reshape(shape)
+    return np.reshape(spare[skip : skip + size], shape)
 
 
 def _as_slice(indices: np.ndarray) -> Selection:

@@ -63,7 +63,7 @@ def compile_program(problem: Problem, shape: Shape, signature: Signature, device
 
         if shape.blocks == 1:
             return fit_block(0)
-        empty = jnp.zeros((records_packing.height, shape.capacity))
+        empty = jnp.empty((records_packing.height, shape.capacity))
         return lax.fori_loop(0, settings[0].astype(int), add_block, empty), None
 
     def array(*sizes: int) -> jax.ShapeDtypeStruct:

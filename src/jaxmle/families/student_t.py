@@ -13,6 +13,7 @@ from jaxmle.modeling.constraints import (
 from jaxmle.modeling.facts import Values
 from jaxmle.modeling.models import model
 from jaxmle.modeling.summaries import (
+    average,
     is_constant,
     robust_location_and_scale,
 )

@@ -113,24 +113,31 @@ class Packing:
     """Where each field of a `Request` or `Record` lies in its column."""
 
     def __init__(self, kind: Any, shapes: Mapping[str, tuple[int, ...]]) -> None:
-        self._kind = kind
-        self._places = []
+        self.places: dict[str, tuple[slice, tuple[int, ...]]] = {}
         self.height = 0
         for name in kind._fields:
             shape = shapes.get(name, ())
-            self._places.append((slice(self.height, self.height + math.prod(shape)), shape))
+            self.places[name] = slice(self.height, self.height + math.prod(shape)), shape
             self.height += math.prod(shape)
 
     def pack(self, fields: tuple[Any, ...]) -> Array:
         return jnp.concatenate([jnp.ravel(jnp.asarray(field, float)) for field in fields])
 
     def unpack(self, packed: Any) -> Any:
-        """The fields of one column. For a NumPy matrix, views with the datasets first."""
-        columns = packed.T
-        leading = columns.shape[:-1]
-        return self._kind._make(
-            columns[..., place].reshape(leading + shape) for place, shape in self._places
-        )
+        """The fields of one column. For a NumPy matrix, writable views with the datasets first."""
+        return _Fields(self, packed.T)
+
+
+class _Fields:
+    """Makes each view when it is first asked for. Making them all would slow a small fit."""
+
+    def __init__(self, packing: Packing, columns: Any) -> None:
+        self._packing, self._columns = packing, columns
+
+    def __getattr__(self, name: str) -> Any:
+        place, shape = self._packing.places[name]
+        setattr(self, name, self._columns[..., place].reshape(self._columns.shape[:-1] + shape))
+        return getattr(self, name)
 
 
 def request_packing(problem: Problem) -> Packing:

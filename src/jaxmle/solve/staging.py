@@ -18,7 +18,7 @@ from jaxmle.solve.lanes import once
 from jaxmle.special import vectorized
 
 _CALLS = ("jit", "closed_call", "custom_jvp_call", "custom_vjp_call")
-_FASTER_ON_CPU = {"log": vectorized.log, "log1p": vectorized.log1p}
+_FASTER_ON_CPU = {"log": vectorized.log, "log1p": vectorized.log1p, "pow": vectorized.power}
 
 
 class Equation(NamedTuple):
@@ -133,13 +133,8 @@ class Staged:
         values = {**self._constants, **known}
         for primitive, params, inputs, outputs in self._needed(wanted, known):
             operands = [values[number] for number in inputs]
-            faster = _FASTER_ON_CPU.get(primitive.name) if self._on_cpu else None
-            if (
-                faster
-                and outputs[0] in self.from_data
-                and jnp.result_type(*operands) == jnp.float64
-            ):
-                result = once(faster(*operands))
+            if self._has_faster_form(primitive, inputs, operands):
+                result = once(_FASTER_ON_CPU[primitive.name](*operands))
             else:
                 result = primitive.bind(*operands, **params)
                 result = once(result) if outputs[0] in self._costly else result
@@ -147,6 +142,18 @@ class Staged:
                 zip(outputs, result if primitive.multiple_results else [result], strict=True)
             )
         return [jnp.asarray(values[number]) for number in wanted]
+
+    def _has_faster_form(
+        self, primitive: Primitive, inputs: Sequence[int], operands: Sequence[Any]
+    ) -> bool:
+        return (
+            self._on_cpu
+            and primitive.name in _FASTER_ON_CPU
+            and not self.from_data.isdisjoint(inputs)
+            and all(jnp.result_type(operand) == jnp.float64 for operand in operands)
+            # XLA has exact shortcuts for a constant exponent.
+            and (inputs[-1] in self.from_data or inputs[-1] in self.varying)
+        )
 
 
 def with_fast_logarithms(function: Callable[[Any], Any], data: Any, on_cpu: bool) -> Any:

@@ -1,4 +1,4 @@
-"""Float64 logarithms in plain arithmetic. XLA's own call the C library one element at a time."""
+"""Float64 logarithms and powers in plain arithmetic. XLA's call C, one element at a time."""
 
 import math
 
@@ -43,3 +43,11 @@ def log1p(x: Array) -> Array:
     # The clip stops XLA from simplifying (1 + x) - 1 to x, which would lose the rounding error.
     rounded = 1 + x
     return _log_with(rounded, (x - (jnp.maximum(rounded, 0.0) - 1)) / rounded)
+
+
+@jax.jit
+def power(x: Array, y: Array) -> Array:
+    """x ** y, to within |y log(x)| units in the last place."""
+    magnitude = jnp.exp(y * lax.optimization_barrier(log(jnp.abs(x))))
+    sign = jnp.where(y == jnp.floor(y), jnp.where(y / 2 == jnp.floor(y / 2), 1.0, -1.0), jnp.nan)
+    return jnp.where((y == 0) | (x == 1), 1.0, jnp.where(x < 0, sign * magnitude, magnitude))
