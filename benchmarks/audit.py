@@ -34,8 +34,12 @@ def loglik(name, points, x):
     else:
         shapes, loc, scale = distribution._parse_args(*arguments)
         z, *shapes = np.broadcast_arrays((values - loc) / scale, *shapes)
-        low, high = (-np.inf, np.inf) if family.kind == "angle" else distribution._get_support(*shapes)
-        terms = np.where((z >= low) & (z <= high), distribution._logpdf(z, *shapes) - np.log(scale), -np.inf)
+        low, high = (
+            (-np.inf, np.inf) if family.kind == "angle" else distribution._get_support(*shapes)
+        )
+        terms = np.where(
+            (z >= low) & (z <= high), distribution._logpdf(z, *shapes) - np.log(scale), -np.inf
+        )
     total = terms @ counts
     return np.where(np.isfinite(total) & (np.abs(points).max(axis=1) < 1e6), total, -1e300)
 
@@ -55,13 +59,21 @@ def nelder_mead(function, starts):
         going &= (np.abs(corners[:, 0]).max(axis=1) < 1e3) & (values[:, 0] > -1e299)
         if not going.any():
             break
-        active, corners, values, rows = active[going], corners[going], values[going], rows[: going.sum()]
+        active, corners, values, rows = (
+            active[going],
+            corners[going],
+            values[going],
+            rows[: going.sum()],
+        )
         centre = corners[:, :-1].mean(axis=1, keepdims=True)
         trials = centre + np.array([1, 2, 0.5, -0.5])[:, None] * (centre - corners[:, -1:])
         found = function(trials.reshape(-1, size)).reshape(-1, 4)
         best = found.argmax(axis=1)
         shrink = found[rows, best] <= values[:, -1]
-        corners[~shrink, -1], values[~shrink, -1] = trials[rows, best][~shrink], found[rows, best][~shrink]
+        corners[~shrink, -1], values[~shrink, -1] = (
+            trials[rows, best][~shrink],
+            found[rows, best][~shrink],
+        )
         if shrink.any():
             corners[shrink] = (corners[shrink] + corners[shrink, :1]) / 2
             values[shrink] = function(corners[shrink].reshape(-1, size)).reshape(-1, size + 1)
@@ -106,7 +118,9 @@ def search(name, x, seed):
         starts = candidates.reshape(STARTS, 10, -1)[np.arange(STARTS), values.argmax(axis=1)]
         ends = nelder_mead(function, starts)
         heights = function(ends)
-        peaks = [height for end, height in zip(ends, heights, strict=True) if is_peak(function, end)]
+        peaks = [
+            height for end, height in zip(ends, heights, strict=True) if is_peak(function, end)
+        ]
         return max(peaks, default=np.nan) - shift, scipy_default(family, x)
 
 
@@ -133,16 +147,24 @@ def audit(name, count, pool):
     interior = np.isfinite(best) & ~on_edge
     reached = interior & fits.converged
     beaten = fits.converged & (best > fits.loglik + MARGIN)
-    others = [np.sum(fits.status == status) for status in ("boundary", "unbounded", "not_converged")]
+    others = [
+        np.sum(fits.status == status) for status in ("boundary", "unbounded", "not_converged")
+    ]
     share = f"{reached.sum() / interior.sum():.2%}" if interior.any() else "-"
     short = interior & ~(theirs > best - 1e-3)
-    scipy_share = f"{1 - short.sum() / interior.sum():.2%}" if interior.any() and FAMILIES[name].held is not None else "-"
+    scipy_share = (
+        f"{1 - short.sum() / interior.sum():.2%}"
+        if interior.any() and FAMILIES[name].held is not None
+        else "-"
+    )
     print_row(name, fits.converged.sum(), *others, interior.sum(), share, beaten.sum(), scipy_share)
     return datasets, fits, best
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawTextHelpFormatter)
+    parser = argparse.ArgumentParser(
+        description=__doc__, formatter_class=argparse.RawTextHelpFormatter
+    )
     parser.add_argument("--datasets", type=int, default=2000)
     parser.add_argument("--families", nargs="+", default=list(FAMILIES), choices=FAMILIES)
     options = parser.parse_args()

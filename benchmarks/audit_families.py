@@ -64,7 +64,11 @@ FAMILIES = {
         stats.genextreme, lambda k, m, s: (-k, m, exp(s)), [(-0.6, 1), (-3, 3), (-1, 1)], "real", {}
     ),
     "skew_normal": Family(
-        stats.skewnorm, lambda a, m, s: (np.sinh(a), m, exp(s)), [(-3, 3), (-3, 3), (-1, 1)], "real", {}
+        stats.skewnorm,
+        lambda a, m, s: (np.sinh(a), m, exp(s)),
+        [(-3, 3), (-3, 3), (-1, 1)],
+        "real",
+        {},
     ),
     "exponential": _scale(stats.expon),
     "gamma": _shape_scale(stats.gamma, (-3, 8)),
@@ -72,7 +76,11 @@ FAMILIES = {
     "lognormal": _shape_scale(stats.lognorm, (-4, 1.5)),
     "weibull": _shape_scale(stats.weibull_min, (-1.5, 4)),
     "weibull3": Family(
-        stats.weibull_min, lambda k, m, s: (exp(k), m, exp(s)), [(0, 2), (-3, 3), (-1, 1)], "real", {}
+        stats.weibull_min,
+        lambda k, m, s: (exp(k), m, exp(s)),
+        [(0, 2), (-3, 3), (-1, 1)],
+        "real",
+        {},
     ),
     "log_logistic": _shape_scale(stats.fisk, (-1, 3)),
     "inverse_gaussian": _shape_scale(stats.invgauss, (-6, 3)),
@@ -80,23 +88,44 @@ FAMILIES = {
     "rayleigh": _scale(stats.rayleigh),
     "pareto": _shape_scale(stats.pareto, (-1, 3)),
     "gpd": Family(
-        stats.genpareto, lambda k, s: (k, 0, exp(s)), [(-0.6, 1.5), (-1, 1)], "positive", {"floc": 0}
+        stats.genpareto,
+        lambda k, s: (k, 0, exp(s)),
+        [(-0.6, 1.5), (-1, 1)],
+        "positive",
+        {"floc": 0},
     ),
     "uniform": _location_scale(stats.uniform),
     "beta": Family(
-        stats.beta, lambda a, b: (exp(a), exp(b)), [(-1, 6), (-1, 6)], "unit", {"floc": 0, "fscale": 1}
+        stats.beta,
+        lambda a, b: (exp(a), exp(b)),
+        [(-1, 6), (-1, 6)],
+        "unit",
+        {"floc": 0, "fscale": 1},
     ),
-    "von_mises": Family(stats.vonmises, lambda k, m: (exp(k), m), [(-2, 6), (-3, 3)], "angle", {"fscale": 1}),
+    "von_mises": Family(
+        stats.vonmises, lambda k, m: (exp(k), m), [(-2, 6), (-3, 3)], "angle", {"fscale": 1}
+    ),
     "bernoulli": Family(stats.bernoulli, lambda p: (expit(p),), [(-4, 4)], "binary"),
     "binomial": Family(stats.binom, lambda p: (TRIALS, expit(p)), [(-5, 5)], "trials"),
-    "beta_binomial": Family(stats.betabinom, lambda a, b: (TRIALS, exp(a), exp(b)), [(-2, 5), (-2, 5)], "trials"),
+    "beta_binomial": Family(
+        stats.betabinom, lambda a, b: (TRIALS, exp(a), exp(b)), [(-2, 5), (-2, 5)], "trials"
+    ),
     "poisson": Family(stats.poisson, lambda m: (exp(m),), [(-3, 10)], "count"),
     "geometric": Family(stats.geom, lambda p: (expit(p),), [(-8, 3)], "trials_to_success"),
-    "negative_binomial": Family(stats.nbinom, lambda m, r: (exp(r), expit(r - m)), [(-2, 8), (-3, 5)], "count"),
-    "zero_inflated_poisson": Family(_InflatedPoisson, lambda m, z: (exp(m), expit(z)), [(-1.5, 4), (-4, 2)], "count"),
+    "negative_binomial": Family(
+        stats.nbinom, lambda m, r: (exp(r), expit(r - m)), [(-2, 8), (-3, 5)], "count"
+    ),
+    "zero_inflated_poisson": Family(
+        _InflatedPoisson, lambda m, z: (exp(m), expit(z)), [(-1.5, 4), (-4, 2)], "count"
+    ),
 }
 
-_LIMITS = {"binary": (0, 1), "trials": (0, TRIALS), "count": (0, np.inf), "trials_to_success": (1, np.inf)}
+_LIMITS = {
+    "binary": (0, 1),
+    "trials": (0, TRIALS),
+    "count": (0, np.inf),
+    "trials_to_success": (1, np.inf),
+}
 
 
 def draw_dataset(name, generator):
@@ -109,7 +138,9 @@ def draw_dataset(name, generator):
     x = source.distribution.rvs(*source.arguments(*point), size=size, random_state=generator) * 1.0
     if flavour == 1:
         wild = generator.choice(size, 1 + size // 50)
-        x[wild] = (x[wild] + (family.kind in _LIMITS)) * 10 ** generator.uniform(0.3, 2.5, len(wild))
+        x[wild] = (x[wild] + (family.kind in _LIMITS)) * 10 ** generator.uniform(
+            0.3, 2.5, len(wild)
+        )
     if family.kind in _LIMITS:
         return np.clip(np.round(x), *_LIMITS[family.kind])
     if flavour == 2:

@@ -1,6 +1,8 @@
 """Maximum likelihood for many datasets at once, with JAX and optax."""
 
 from jaxmle import special
+from jaxmle.calculus import closed_form, information, loglik, score
+from jaxmle.checks import check_closed_form, check_score
 from jaxmle.families.bernoulli import Bernoulli
 from jaxmle.families.beta import Beta
 from jaxmle.families.beta_binomial import BetaBinomial
@@ -90,17 +92,23 @@ __all__ = [
     "Weibull",
     "Weibull3",
     "ZeroInflatedPoisson",
+    "check_closed_form",
+    "check_score",
+    "closed_form",
     "covariance",
     "fit",
     "fit_many",
     "greater_than",
+    "information",
     "interval",
+    "loglik",
     "model",
     "newton",
     "ordered",
     "positive",
     "real",
     "reparameterize",
+    "score",
     "simplex",
     "special",
     "unit_interval",

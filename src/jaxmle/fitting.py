@@ -123,7 +123,9 @@ def _needs_warning(result: Fit) -> bool:
     return not np.all(result.converged | (ordinary & bool(result.model.facts.edges)))
 
 
-def solve(family: Model | str, x: Any, axis: int | None, options: Options) -> Solution:
+def solve(
+    family: Model | str, x: Any, axis: int | None, options: Options, closed_form: bool = False
+) -> Solution:
     """Check the call and run the engine. `axis` is None for one dataset."""
     require_known(options, Options.__annotations__, "option")
     start, fixed, bounds = (
@@ -148,6 +150,7 @@ def solve(family: Model | str, x: Any, axis: int | None, options: Options) -> So
         trace=bool(options.get("trace")),
         internal=bool(model.facts.internal and transform and not fixed and not bounds),
         bounded=bool(bounds),
+        closed_form=closed_form,
         fingerprint=check_model(model, datasets),
     )
     check_problem(problem, start, bounds)

@@ -12,7 +12,7 @@ import jax
 import numpy as np
 
 from jaxmle.batch.datasets import Datasets, Selection
-from jaxmle.batch.programs import compile_program, current_device
+from jaxmle.batch.programs import compile_program, current_device, is_cpu
 from jaxmle.batch.shapes import Shape, plan_shapes
 from jaxmle.precision import own_settings
 from jaxmle.solve.loop import TRACE_WINDOW
@@ -41,7 +41,7 @@ class Engine:
         self.requests = request_packing(problem)
         self.records = record_packing(problem)
         self._device = current_device()
-        self._on_cpu = self._device.platform == "cpu"
+        self._on_cpu = is_cpu(self._device)
         self._signature = tuple(datasets.value_shapes.items())
         values = sum(math.prod(shape) for shape in datasets.value_shapes.values())
         row_cost = max(1, (values + problem.dimension) // 8)

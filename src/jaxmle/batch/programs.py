@@ -33,6 +33,10 @@ def current_device() -> Any:
     )
 
 
+def is_cpu(device: Any) -> bool:
+    return device.platform == "cpu"
+
+
 @functools.lru_cache(maxsize=256)
 def compile_program(problem: Problem, shape: Shape, signature: Signature, device: Any) -> Any:
     """Build `program(columns, requests, settings) -> (records, paths)`.
@@ -40,7 +44,7 @@ def compile_program(problem: Problem, shape: Shape, signature: Signature, device
     `signature` gives the shape of one row of each column. `settings` holds the number of blocks
     in use, and then the `Controls`.
     """
-    on_cpu = device.platform == "cpu"
+    on_cpu = is_cpu(device)
     requests_packing, records_packing = request_packing(problem), record_packing(problem)
 
     def program(columns: dict[str, Array], requests: Array, settings: Array) -> Any:

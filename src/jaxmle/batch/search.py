@@ -49,6 +49,8 @@ def maximize(
     records = engine.run(everyone, requests, controls)
     record, facts = engine.records.unpack(records), engine.problem.model.facts
     small = record.nobs < facts.search_below
+    if engine.problem.closed_form:
+        return records
     if not strategy.starts and ((record.outcome == Outcome.CONVERGED) & ~small).all():
         return records
     if facts.degenerate and not strategy.restricted:

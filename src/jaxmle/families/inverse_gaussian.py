@@ -12,6 +12,7 @@ from jaxmle.modeling.models import model
 from jaxmle.modeling.summaries import (
     average,
     is_constant,
+    unless_known,
 )
 from jaxmle.modeling.support import POSITIVE
 from jaxmle.special.elementary import (
@@ -38,8 +39,8 @@ def _tails(x: Array, log_mu: Array, log_shape: Array) -> tuple[Array, Array]:
     return both_tails(jnp.where(lower < upper, lower, upper), lower < upper)
 
 
-def _closed_form(x: Array, weights: Array) -> Values:
-    mean = average(x, weights)
+def _closed_form(x: Array, weights: Array, known: Values) -> Values:
+    mean = unless_known(known["mu"], average(x, weights))
     return {"mu": mean, "shape": 1 / average((x / mean - 1) ** 2 / x, weights)}
 
 

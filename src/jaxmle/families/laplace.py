@@ -15,6 +15,7 @@ from jaxmle.modeling.summaries import (
     average,
     is_constant,
     median,
+    unless_known,
 )
 from jaxmle.special.incomplete import both_tails
 
@@ -35,8 +36,8 @@ def _quantile(probability: Array, loc: Array, log_scale: Array) -> Array:
     return loc + jnp.exp(log_scale) * z
 
 
-def _closed_form(x: Array, weights: Array) -> Values:
-    loc = median(x, weights)
+def _closed_form(x: Array, weights: Array, known: Values) -> Values:
+    loc = unless_known(known["loc"], median(x, weights))
     return {"loc": loc, "scale": average(jnp.abs(x - loc), weights)}
 
 

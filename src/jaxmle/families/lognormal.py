@@ -24,6 +24,6 @@ LogNormal = LogNormal.using(
     support=POSITIVE,
     tails=lambda x, **arguments: normal.tails(jnp.log(x), **arguments),
     quantile=lambda probability, **arguments: jnp.exp(normal.quantile(probability, **arguments)),
-    closed_form=lambda x, weights: normal.closed_form(jnp.log(x), weights),
+    closed_form=lambda x, weights, known: normal.closed_form(jnp.log(x), weights, known),
     degenerate=is_constant,
 )

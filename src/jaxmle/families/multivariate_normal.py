@@ -15,6 +15,7 @@ from jaxmle.modeling.models import Model, model, open_sized
 from jaxmle.modeling.summaries import (
     mean_and_variance,
     total,
+    unless_known,
 )
 from jaxmle.special.elementary import (
     LOG_ROOT_TWO_PI,
@@ -29,8 +30,8 @@ def _log_density(x: Array, mean: Array, cov: Array) -> Array:
     return -0.5 * (z * z).sum(axis=-1) - (log_diagonal + LOG_ROOT_TWO_PI).sum(axis=-1)
 
 
-def _closed_form(x: Array, weights: Array) -> Values:
-    mean, _ = mean_and_variance(x, weights)
+def _closed_form(x: Array, weights: Array, known: Values) -> Values:
+    mean = unless_known(known["mean"], mean_and_variance(x, weights)[0])
     residuals = x - mean
     return {"mean": mean, "cov": (residuals.T * weights) @ residuals / total(weights)}
 

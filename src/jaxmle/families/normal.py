@@ -14,6 +14,7 @@ from jaxmle.modeling.reparameterization import reparameterize
 from jaxmle.modeling.summaries import (
     is_constant,
     mean_and_variance,
+    unless_known,
 )
 from jaxmle.special.elementary import (
     LOG_ROOT_TWO_PI,
@@ -36,9 +37,10 @@ def quantile(probability: Array, mu: Array, log_sigma: Array) -> Array:
     return mu + jnp.exp(log_sigma) * ndtri(probability)
 
 
-def closed_form(x: Array, weights: Array) -> Values:
+def closed_form(x: Array, weights: Array, known: Values) -> Values:
     mean, variance = mean_and_variance(x, weights)
-    return {"mu": mean, "sigma": jnp.sqrt(variance)}
+    mu = unless_known(known["mu"], mean)
+    return {"mu": mu, "sigma": jnp.sqrt(variance + (mean - mu) ** 2)}
 
 
 Normal = Normal.using(

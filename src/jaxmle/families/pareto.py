@@ -11,6 +11,7 @@ from jaxmle.modeling.models import model
 from jaxmle.modeling.summaries import (
     average,
     is_constant,
+    unless_known,
 )
 from jaxmle.modeling.support import POSITIVE
 
@@ -24,8 +25,8 @@ def Pareto(x: Array, shape: Array, scale: Array) -> Array:
     return jnp.where(x >= scale, jnp.log(shape) - jnp.log(x) + _logsf(x, shape, scale), -jnp.inf)
 
 
-def _closed_form(x: Array, weights: Array) -> Values:
-    scale = x.min()
+def _closed_form(x: Array, weights: Array, known: Values) -> Values:
+    scale = unless_known(known["scale"], x.min())
     return {"shape": 1 / average(jnp.log1p((x - scale) / scale), weights), "scale": scale}
 
 

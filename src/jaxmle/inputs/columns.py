@@ -95,11 +95,12 @@ def _spread(name: str, values: Any, grid: tuple[int, ...], axis: int) -> np.ndar
     array = filled(as_numbers(values, title))
     may_be_vectors = name not in _TITLES
     leading = array.shape[: len(grid)]
-    if len(leading) == len(grid) and (may_be_vectors or array.ndim == len(grid)):
-        if all(size in (1, wanted) for size, wanted in zip(leading, grid, strict=True)) and (
-            len(grid) > 1 or leading == grid
-        ):
-            return np.broadcast_to(array, grid + array.shape[len(grid) :])
+    has_all_axes = array.ndim == len(grid) or (may_be_vectors and array.ndim > len(grid))
+    stretches = len(grid) > 1 and all(
+        size in (1, wanted) for size, wanted in zip(leading, grid, strict=False)
+    )
+    if has_all_axes and (leading == grid or stretches):
+        return np.broadcast_to(array, grid + array.shape[len(grid) :])
     if array.ndim == 0:
         return np.broadcast_to(array, grid)
     if len(array) == grid[axis] and (may_be_vectors or array.ndim == 1):

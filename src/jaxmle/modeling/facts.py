@@ -1,6 +1,7 @@
 """What a model may know about itself beyond its density."""
 
 import dataclasses
+import inspect
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -13,17 +14,29 @@ Values = dict[str, Any]
 Rule = Callable[..., Values]
 
 
+def apply_rule(
+    rule: Rule, x: Array, weights: Array, attempt: Array, known: Values, **covariates: Array
+) -> Values:
+    """Call a rule with those of the optional arguments that it names."""
+    named = inspect.signature(rule).parameters
+    optional = {
+        name: value for name, value in (("attempt", attempt), ("known", known)) if name in named
+    }
+    return rule(x, weights, **optional, **covariates)
+
+
 @dataclasses.dataclass(frozen=True)
 class Facts:
     """The options of `Model.using`. All are optional.
 
     Functions written `f(x, ...)` take the same arguments as the log density. A rule sees one
     whole dataset, `rule(x, weights, **covariates)`, and returns parameter values by name. Rows
-    of weight 0 are padding: they repeat a real row.
+    of weight 0 are padding: they repeat a real row. A rule may also name the arguments
+    `attempt`, an index below `attempts`, and `known`, a dict with each parameter's held value or NaN.
 
     Attributes:
         start: A rule for the default start. It may leave parameters out.
-        attempts: How many starts that rule offers. Above 1, it also takes `attempt`, an index.
+        attempts: How many different starts that rule offers.
         search_below: Datasets smaller than this may have several maxima, and get every start.
         closed_form: A rule for the exact estimator, and the default start if there is no other.
         support: The values that an observation can take.

@@ -11,7 +11,7 @@ from jax import Array
 
 from jaxmle.modeling import distribution
 from jaxmle.modeling.constraints import unit_interval
-from jaxmle.modeling.facts import Values
+from jaxmle.modeling.facts import Values, apply_rule
 from jaxmle.modeling.models import Model
 from jaxmle.modeling.summaries import average
 from jaxmle.special.elementary import softplus
@@ -66,9 +66,14 @@ def zero_inflated(family: Model) -> Model:
         added = jax.random.bernoulli(first, jax.nn.sigmoid(logit_zero), count)
         return jnp.where(added, 0.0, distribution.sample(facts, second, count, arguments))
 
-    def start(x: Array, weights: Array, **extras: Array) -> Values:
-        rule = facts.start or facts.closed_form
-        values = rule(without_zeros(x), weights * (x != 0), **extras) if rule else {}
+    def start(
+        x: Array, weights: Array, attempt: Array, known: Values, **covariates: Array
+    ) -> Values:
+        rule = facts.start or facts.closed_form or (lambda x, weights, **covariates: {})
+        known = {name: known[name] for name in family.constraints}
+        values = apply_rule(
+            rule, without_zeros(x), weights * (x != 0), attempt, known, **covariates
+        )
         zeros = average(x == 0, weights)
         return {**values, "zero": jnp.where(zeros < 1, 0.5 * zeros, 1) if gives_zeros else zeros}
 

@@ -111,6 +111,11 @@ class Model:
             arguments[argument] = jnp.clip(link, -largest, largest)
         return arguments
 
+    def restore_infinity(self, log_density: Array) -> Array:
+        """Undo the clip in `arguments`, for an outcome that is impossible at an edge."""
+        impossible = log_density <= -jnp.sqrt(jnp.finfo(log_density.dtype).max)
+        return jnp.where(impossible, -jnp.inf, log_density) if self.linked else log_density
+
     def sized(self, length: int) -> "Model":
         """This family for vectors of the given length, if its size is open."""
         return self.facts.resize(length) if self.facts.resize else self
@@ -165,8 +170,7 @@ def _logpdf(model: Model, x: Array, arguments: Values) -> Array:
     missing = jnp.isnan(x).any(axis=-1) if facts.event_ndim else jnp.isnan(x)
     masked = jnp.where(inside[..., None] if facts.event_ndim else inside, x, facts.support.interior)
     value = model.log_density(masked, **arguments)
-    if model.linked:  # undo the clip in `Model.arguments`
-        inside &= ~(value <= -jnp.sqrt(jnp.finfo(value.dtype).max))
+    value = model.restore_infinity(value)
     return jnp.where(missing, jnp.nan, jnp.where(inside, value, -jnp.inf))
 
 

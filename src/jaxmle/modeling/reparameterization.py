@@ -4,7 +4,7 @@ from collections.abc import Callable, Mapping
 from typing import Any
 
 from jaxmle.modeling.constraints import Constraint
-from jaxmle.modeling.facts import Rule, Values
+from jaxmle.modeling.facts import Rule, Values, apply_rule
 from jaxmle.modeling.models import Model
 
 
@@ -35,7 +35,13 @@ def reparameterize(
         return function and wrapped
 
     def converted(rule: Rule | None) -> Rule | None:
-        return rule and (lambda *args, **kwargs: from_parent(**rule(*args, **kwargs)))
+        def wrapped(x: Any, weights: Any, attempt: Any, known: Values, **covariates: Any) -> Values:
+            assert rule
+            return from_parent(
+                **apply_rule(rule, x, weights, attempt, to_parent(**known), **covariates)
+            )
+
+        return rule and wrapped
 
     unbounded = facts.unbounded
     functions = ("logcdf", "logsf", "tails", "quantile", "sample")

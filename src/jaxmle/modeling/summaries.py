@@ -24,6 +24,11 @@ def mean_and_variance(x: Array, weights: Array) -> tuple[Array, Array]:
     return rough + correction, jnp.maximum(average((x - rough) ** 2, weights) - correction**2, 0)
 
 
+def unless_known(known: Array, estimate: Array) -> Array:
+    """A held value, or the estimate where that is NaN."""
+    return jnp.where(jnp.isnan(known), estimate, known)
+
+
 def weighted_quantile(x: Array, weights: Array, probability: Array) -> Array:
     """The least observation with that share of the weight at or below it. Elementwise."""
     target = probability * total(weights)

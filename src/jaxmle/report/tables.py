@@ -19,7 +19,7 @@ class Table(NamedTuple):
             "  ".join([row[0].ljust(widths[0]), *map(str.rjust, row[1:], widths[1:])]).rstrip()
             for row in cells
         ]
-        notes = [textwrap.fill(note, 88) for note in self.notes if note]
+        notes = [textwrap.fill(note, 100) for note in self.notes if note]
         return "\n".join([self.title, *lines, *notes])
 
     def html(self) -> str:

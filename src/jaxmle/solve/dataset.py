@@ -10,9 +10,9 @@ from jaxmle.solve.loop import TRACE_WINDOW, run_loop
 from jaxmle.solve.objective import build_objective
 from jaxmle.solve.problem import Problem
 from jaxmle.solve.progress import Search, first_that_holds
-from jaxmle.solve.records import Controls, Outcome, Record, Request
+from jaxmle.solve.records import Controls, Outcome, Record, Request, record_packing
 from jaxmle.solve.rows import Rows, clean
-from jaxmle.solve.starting import Start, find_start
+from jaxmle.solve.starting import Start, estimate_by_rule, find_start
 
 
 def fit_dataset(
@@ -20,11 +20,18 @@ def fit_dataset(
 ) -> tuple[Record, Array | None]:
     """The record, and if traced, `params`, `loglik` and `score` at each step of the window."""
     rows = clean(problem, columns)
-    coordinates, start = find_start(problem, rows, request, on_cpu)
-    objective = build_objective(coordinates, rows, on_cpu)
     outcome = first_that_holds(
         [(rows.bad_row >= 0, Outcome.INVALID_DATA), (rows.nobs == 0, Outcome.NO_DATA)]
     )
+    if problem.closed_form:
+        params = estimate_by_rule(Coordinates(problem, rows.scale), rows, request, on_cpu)
+        blank = {
+            name: jnp.zeros(shape) for name, (_, shape) in record_packing(problem).places.items()
+        }
+        outcome = jnp.where(outcome == Outcome.UNFINISHED, Outcome.CONVERGED, outcome)
+        return Record(**blank)._replace(outcome=outcome, params=params, bad_row=rows.bad_row), None
+    coordinates, start = find_start(problem, rows, request, on_cpu)
+    objective = build_objective(coordinates, rows, on_cpu)
     search, path = run_loop(coordinates, objective, start, rows.nobs, controls, outcome)
 
     def in_users_terms(entry: Array) -> Array:

@@ -41,6 +41,7 @@ class Problem:
     Attributes:
         internal: Whether the search runs in the model's internal parameters.
         bounded: Whether the request carries bounds.
+        closed_form: Whether to return the closed form as it is, with no search or certificate.
         fingerprint: Tells apart two states of a user's function that reads outside variables.
     """
 
@@ -50,6 +51,7 @@ class Problem:
     trace: bool = False
     internal: bool = False
     bounded: bool = False
+    closed_form: bool = False
     fingerprint: Hashable = None
 
     @property

@@ -11,10 +11,10 @@ import numpy as np
 from jax import Array
 
 from jaxmle.modeling.constraints import Interval
-from jaxmle.modeling.facts import Values
+from jaxmle.modeling.facts import Values, apply_rule
 from jaxmle.modeling.models import Model
 from jaxmle.modeling.names import require_known
-from jaxmle.modeling.summaries import mean_and_variance
+from jaxmle.modeling.summaries import mean_and_variance, unless_known
 from jaxmle.solve.coordinates import Coordinates
 from jaxmle.solve.lanes import once
 from jaxmle.solve.problem import Problem
@@ -46,21 +46,38 @@ def count_attempts(model: Model) -> int:
     return facts.attempts if facts.start or facts.closed_form else _GUESSES
 
 
+def _in_data_units(coordinates: Coordinates, values: Values, sign: int = 1) -> Values:
+    units, scale = coordinates.problem.model.facts.units, coordinates.scale
+    return {name: value * scale ** (sign * units.get(name, 0)) for name, value in values.items()}
+
+
+def estimate_by_rule(coordinates: Coordinates, rows: Rows, request: Request, on_cpu: bool) -> Array:
+    """The model's own estimate of `params`, with NaN for any that it leaves out."""
+    problem, given = coordinates.problem, coordinates.name(request.params)
+    held = {
+        name: jnp.where(request.held[in_point].all(), given[name], jnp.nan)
+        for name, *_, in_point in problem.blocks
+    }
+    rule = functools.partial(
+        _apply_rule,
+        problem,
+        attempt=request.attempt.astype(int),
+        known=_in_data_units(coordinates, held, -1),
+    )
+    found = _in_data_units(coordinates, with_fast_logarithms(rule, rows, on_cpu))
+    return once(unless_known(coordinates.flatten(held), coordinates.flatten(found)))
+
+
 def find_start(
     problem: Problem, rows: Rows, request: Request, on_cpu: bool
 ) -> tuple[Coordinates, Start]:
     model = problem.model
     coordinates = Coordinates(problem, rows.scale)
-
-    def in_data_units(values: Values) -> Array:
-        units = model.facts.units
-        scaled = {name: value * rows.scale ** units.get(name, 0) for name, value in values.items()}
-        return coordinates.flatten(scaled)
-
-    zeros = {name: jnp.zeros(each.dimension) for name, each in model.constraints.items()}
-    plain = in_data_units({name: model.constraints[name].constrain(zeros[name]) for name in zeros})
-    rule = functools.partial(_apply_rule, model, attempt=request.attempt.astype(int))
-    ruled = once(in_data_units(with_fast_logarithms(rule, rows, on_cpu)))
+    values = {
+        name: each.constrain(jnp.zeros(each.dimension)) for name, each in model.constraints.items()
+    }
+    plain = coordinates.flatten(_in_data_units(coordinates, values))
+    ruled = estimate_by_rule(coordinates, rows, request, on_cpu)
     ruled = jnp.where(jnp.isnan(ruled), plain, ruled)
     params = jnp.where(jnp.isnan(request.params), ruled, request.params)
     neutral, reference, point = once(jax.vmap(coordinates.point)(jnp.stack([plain, ruled, params])))
@@ -93,15 +110,17 @@ def find_start(
     return dataclasses.replace(coordinates, nudge=jnp.nan_to_num(nudge)), start
 
 
-def _apply_rule(model: Model, rows: Rows, attempt: Array) -> Values:
-    facts = model.facts
-    rule = facts.start or facts.closed_form
+def _apply_rule(problem: Problem, rows: Rows, attempt: Array, known: Values) -> Values:
+    model = problem.model
+    rule = (
+        model.facts.closed_form
+        if problem.closed_form
+        else model.facts.start or model.facts.closed_form
+    )
     if rule is None:
         return _guess(model, rows, attempt)
-    extras = {name: rows.columns[name] for name in model.covariates}
-    if facts.attempts > 1:
-        extras["attempt"] = attempt
-    values = rule(rows.columns[X], rows.weights, **extras)
+    covariates = {name: rows.columns[name] for name in model.covariates}
+    values = apply_rule(rule, rows.columns[X], rows.weights, attempt, known, **covariates)
     require_known(values, model.constraints, f"parameter in the start rule of {model.name}")
     return values
 
