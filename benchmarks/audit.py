@@ -3,8 +3,8 @@
     python benchmarks/audit.py [--datasets 2000] [--families gev gamma]
 
 The search runs Nelder-Mead from several starts on scipy's own densities. An end point counts as
-an interior maximum if difference quotients there show a peak, and no run climbed higher
-towards an edge that has a finite limit.
+an interior maximum if difference quotients there show a peak, unless an edge with a finite
+limit is higher still.
 """
 
 import argparse
@@ -19,8 +19,8 @@ from timing import print_header, print_row
 
 MARGIN = 1e-6
 STARTS, ROUNDS = 6, 400
-# Beyond these sizes scipy's densities lose their digits, or the point is in a degenerate corner.
-LIMIT = 16
+# Beyond this log size, scipy's count densities have ripples of rounding error that pass for peaks.
+LARGEST_LOG_SIZE = 11
 
 
 def loglik(name, points, x):
@@ -117,6 +117,8 @@ def search(name, x, seed):
         values = function(candidates).reshape(STARTS, -1)
         starts = candidates.reshape(STARTS, 10, -1)[np.arange(STARTS), values.argmax(axis=1)]
         ends = nelder_mead(function, starts)
+        if hasattr(family.distribution, "logpmf"):
+            ends = ends[(ends[:, 1:] < LARGEST_LOG_SIZE).all(axis=1)]
         heights = function(ends)
         peaks = [
             height for end, height in zip(ends, heights, strict=True) if is_peak(function, end)
@@ -129,7 +131,7 @@ def scipy_default(family, x):
         return np.nan
     try:
         return family.distribution.logpdf(x, *family.distribution.fit(x, **family.held)).sum()
-    except (ValueError, RuntimeError):
+    except (ArithmeticError, RuntimeError, ValueError):
         return -np.inf
 
 

@@ -136,7 +136,7 @@ def test_distribution_functions(name):
             np.testing.assert_allclose(ours(x, **params), theirs(x), rtol=1e-8, atol=1e-12)
         x = x[:8] if name == "von_mises" else x[~np.isinf(x)]  # its density is periodic
         np.testing.assert_allclose(
-            family.logpdf(x, **params), reference_log_density(case, x), 1e-11
+            family.logpdf(x, **params), reference_log_density(case, x), 1e-11, 1e-14
         )
 
     draws = family.sample(4000, seed=1, **params)

@@ -128,7 +128,7 @@ def test_errors_at_an_edge_are_those_of_the_limiting_model():
         (my_normal, [0.1] * 7, {}),
         (my_normal, [0, 0], {}),
         (my_gamma, [2.5] * 5, {}),
-        (my_gpd, HARD["gpd-no-local-maximum"]["y"], {"start": {"scale": 3, "shape": 0.1}}),
+        (my_gpd, HARD["gpd-no-local-maximum"]["y"], {}),
     ],
 )
 def test_unbounded(model, x, options):
@@ -159,6 +159,12 @@ def test_not_identified(mean):
 def test_a_saddle_or_a_kink_is_never_converged():
     saddle = quietly(mle.fit, mle.Cauchy, [-5, 5], fixed={"scale": 1}, start={"loc": 0})
     assert not saddle.converged or abs(saddle.params["loc"]) == pytest.approx(24**0.5)
+
+    @mle.model(a=mle.real, b=mle.real)
+    def product(x, a, b):
+        return -((x - a * b) ** 2)
+
+    assert quietly(mle.fit, product, [1, 2], start={"a": 0, "b": 0}).status == "not_converged"
 
     @mle.model(loc=mle.real)
     def kinked(x, loc):

@@ -103,8 +103,8 @@ def make_estimates(
         edge[unsure] = False
         cov[failed] = np.where(edge[failed, :, None] | edge[failed, None, :], np.nan, cov[failed])
         score[failed] = np.where(np.isfinite(score[failed]), score[failed], np.nan)
-        vouched = np.setdiff1d(failed, unsure, assume_unique=True)
-        cov[vouched] = np.where(held[:, None] | held, 0, cov[vouched])
+    if held.any():
+        cov[_HAS_MAXIMUM[outcome][:, None, None] & (held[:, None] | held)] = 0
     return Estimates(
         outcome=outcome,
         params=params,

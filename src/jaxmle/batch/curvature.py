@@ -70,11 +70,14 @@ def examine(record: Record, has_unit: np.ndarray) -> Curvature:
     step = np.einsum("fid,fd->fi", directions, moves)
 
     # On the way to an edge, the curvature is about as large as the gain that is left.
-    faint = np.clip(1e3 * gain, 1e-8, 1e-2)[:, None]
+    # Where the fit is still on the move, it may be some times larger.
+    drifting = np.where(np.abs(moves) > 1e-3, 2 * np.abs(curvatures), 0).max(axis=1)
+    faint = np.clip(np.maximum(1e3 * gain, drifting), 1e-8, 1e-2)[:, None]
+    no_way_up = ((curvatures > -faint) | (values > -_ROUNDING)).all(axis=1)
     axes = free & (diagonal < faint)
     values, vectors, directions, curvatures = decompose(free & ~axes)
     flat = (np.abs(curvatures) < faint) | (np.abs(values) < _ROUNDING)
-    level = (gain < _LEVEL) & (flat | (values > 0)).all(axis=1)
+    level = (gain < _LEVEL) & no_way_up
     ridges = directions * flat[:, None, :]
     within = (vectors * flat[:, None, :]) @ vectors.swapaxes(1, 2)
     projector = within / scale[:, :, None] * scale[:, None, :]

@@ -1,5 +1,6 @@
 """Compile the fit of one dataset into a program over blocks of them, and keep it."""
 
+import contextlib
 import functools
 from typing import Any
 
@@ -18,8 +19,9 @@ Signature = tuple[tuple[str, tuple[int, ...]], ...]
 
 _CPU_OPTIONS: dict[str, Any] = {
     "xla_cpu_prefer_vector_width": 512,
-    # This pass drops the barriers of `once` before XLA chooses what to fuse.
-    "xla_disable_hlo_passes": "cse_barrier_expander",
+    # The first pass drops the barriers of `once` before XLA chooses what to fuse. The second
+    # hands small loops to an emitter that cannot compile them.
+    "xla_disable_hlo_passes": "cse_barrier_expander,small-while-loop-hoisting",
 }
 
 
@@ -80,4 +82,8 @@ def compile_program(problem: Problem, shape: Shape, signature: Signature, device
             array(1 + len(Controls._fields)),
         )
         # Only the executable is kept: a live `jit` pins the float64 form of a user's arrays.
-        return lowered.compile(_CPU_OPTIONS if on_cpu else None)
+        if on_cpu:
+            # The options only add speed, and XLA is free to withdraw them in any release.
+            with contextlib.suppress(jax.errors.JaxRuntimeError):
+                return lowered.compile(_CPU_OPTIONS)
+        return lowered.compile()

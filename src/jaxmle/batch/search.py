@@ -120,7 +120,9 @@ class _Search:
             return
         has_unit = self.engine.problem.has_unit
         generator = np.random.default_rng(self.strategy.seed)
-        pattern = generator.normal(size=(count, len(has_unit))) * np.linspace(1, 2, count)[:, None]
+        # A location may belong many of its own scales away, which a log seldom does.
+        reach = np.geomspace(1, np.where(has_unit, 2, 30), count)
+        pattern = generator.normal(size=reach.shape) * reach
         # Larger scales first: they widen a support that shut out some of the data.
         pattern[:2] = np.outer([2, 6], has_unit)[:count]
         if not self.strategy.starts:

@@ -16,6 +16,7 @@ from jaxmle.solve.records import Controls, Outcome, Record
 # A change in log-likelihood beyond these, and beyond what the fit had left, is real.
 _FALL, _RISE = 1e-7, 1e-5
 _PROFILE_STEPS = 200
+_FAR = 500
 
 
 @dataclasses.dataclass(frozen=True)
@@ -111,6 +112,12 @@ def _probe_axes(prober: _Prober) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
             np.abs(travel[which, axis]) / curvature.unit[which, axis], 1
         )
         base[which, axis] = np.where(falls_below | falls_above, base[which, axis], home)
+        # The earlier axes are judged at this edge itself, if the likelihood can be had there.
+        pushed = base[which]
+        pushed[:, axis] += _FAR * side * prober.engine.problem.has_unit[axis]
+        more = (side != 0) & axes[which, :axis].any(axis=1)
+        more[more] = prober.trend(which[more], pushed[more]) == 0
+        base[which[more]] = pushed[more]
         explained[which] &= (trend <= 0).all(axis=0) & ~(falls_below & falls_above)
     return direction, axes, explained
 
@@ -125,29 +132,26 @@ def _probe_ridges(prober: _Prober) -> tuple[np.ndarray, np.ndarray]:
     travel = np.einsum("fij,fj->fi", curvature.projector, (record.point - record.reference) / unit)
     to_edge, explained = np.zeros(len(travel), bool), np.ones(len(travel), bool)
 
-    def compare(
-        which: np.ndarray, back: np.ndarray, ahead: np.ndarray, hold: np.ndarray | None
-    ) -> np.ndarray:
-        points = np.concatenate(
-            [record.point[which] + move * unit[which] for move in (-back, ahead)]
-        )
-        twice = None if hold is None else np.tile(hold, 2)
-        return prober.trend(np.tile(which, 2), points, twice).reshape(2, -1)
+    def moved(which: np.ndarray, moves: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:
+        points = [record.point[which] + move * unit[which] for move in moves]
+        return np.tile(which, len(moves)), np.concatenate(points)
 
+    # The fall must be large: a short tangent to a curved, level ridge falls a little too.
     which = np.flatnonzero(curvature.level & curvature.ridges.any(axis=(1, 2)))
-    behind, ahead = compare(which, travel[which], travel[which] / 4, None)
-    to_edge[which] = (behind < 0) & (ahead == 0)
+    falls = prober.change(*moved(which, [-travel[which]])) < -1e-3
+    to_edge[which] = falls & (prober.trend(*moved(which, [travel[which] / 4])) == 0)
 
     # A straight line leaves a curved ridge, so follow the rest by their profile.
     which = which[~to_edge[which]]
     far = np.abs(travel[which]).max(axis=1, keepdims=True, initial=0)
-    any_ridge = curvature.ridges[which].sum(axis=2)
-    heading = np.where(far > 1, travel[which], any_ridge)
+    heading = np.where(far > 0.2, travel[which], curvature.ridges[which].sum(axis=2))
     heading /= np.abs(heading).max(axis=1, keepdims=True, initial=0)
-    lead = np.abs(heading).argmax(axis=1)
-    behind, ahead = compare(which, heading * np.maximum(far / 2, 0.2), heading * 0.2, lead)
-    to_edge[which] = (behind < 0) & (ahead == 0) & (far[:, 0] > 1)
-    explained[which] = np.maximum(behind, ahead) == 0
+    moves = [-0.7 * far * heading, -0.1 * heading, 0.1 * heading]
+    lead = np.tile(np.abs(heading).argmax(axis=1), 3)
+    home, behind, ahead = prober.trend(*moved(which, moves), lead).reshape(3, -1)
+    # A fit on a level ridge has nothing left to gain, and one on its way to an edge still has.
+    to_edge[which] = (home < 0) & (ahead == 0) & (curvature.gain[which] > 1e-12)
+    explained[which] = to_edge[which] | ((behind == 0) & (ahead == 0))
     return travel * to_edge[:, None], explained
 
 
@@ -191,7 +195,7 @@ def _conclude(
     jacobian = record.jacobian * curvature.unit[:, None, :]
     largest = np.abs(jacobian).max(axis=2, keepdims=True)
     bearing = np.where(largest > 0, jacobian / largest, 0)
-    noticeable = np.maximum(1e-7, 100 * curvature.gain)[:, None]
+    noticeable = np.clip(1e3 * curvature.gain, 1e-7, 1e-2)[:, None]
     drift = np.einsum("fpi,fi->fp", bearing, to_edge)
     at_edge = np.abs(drift) > noticeable * np.abs(to_edge).max(axis=1, keepdims=True)
     reach = np.abs(
@@ -201,13 +205,18 @@ def _conclude(
 
     # The last of the way to an edge is an exponential tail, which one Newton step sums exactly.
     runs = to_edge.any(axis=1)
-    params = record.params + runs[:, None] * np.einsum("fpi,fi->fp", jacobian, curvature.step)
+    last_move = runs[:, None] * np.einsum("fpi,fi->fp", jacobian, curvature.step)
+    params = record.params + last_move
+    # A parameter that this step moves by more than the gain can pay for is being pressed against
+    # a finite limit, such as the least observation, and its variance is vanishing.
+    variance = ((jacobian @ curvature.inverse) * jacobian).sum(axis=2)
+    pressed = ~undetermined & (last_move**2 > 2 * variance * (curvature.gain[:, None] + 1e-14))
     low, high = prober.engine.problem.limits
     params = np.where(
         at_edge, np.where(drift > 0, high, low), np.where(undetermined, np.nan, params)
     )
-    jacobian = np.where((at_edge | undetermined)[:, :, None], np.nan, jacobian)
-    edge = at_edge | (record.edge != 0)
+    jacobian = np.where((at_edge | undetermined | pressed)[:, :, None], np.nan, jacobian)
+    edge = at_edge | pressed | (record.edge != 0)
 
     record.params[explained] = params[explained]
     record.cov[explained] = (jacobian @ curvature.inverse @ jacobian.swapaxes(1, 2))[explained]

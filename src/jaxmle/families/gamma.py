@@ -32,7 +32,7 @@ def Gamma(x: Array, log_shape: Array, log_rate: Array) -> Array:
     deviance = jnp.where(
         jnp.abs(log_factor) < 1,
         (jnp.log(x) - (x - 1)) + (log_factor - x * jnp.expm1(log_factor)),
-        jnp.log(x) + (log_factor + 1) - x * jnp.exp(log_factor),
+        jnp.log(x) + (log_factor + 1 - x * jnp.exp(log_factor)),
     )
     peak = 0.5 * log_shape - LOG_ROOT_TWO_PI - stirling_remainder(shape)
     return shape * deviance - jnp.log(x) + peak

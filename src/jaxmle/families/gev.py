@@ -63,7 +63,7 @@ def start_at_shape(x: Array, weights: Array, shape: Array) -> Values:
     """Match the bulk of the data, then widen the scale until every point is well inside."""
     centre, spread = robust_location_and_scale(x, weights)
     loc = centre - 0.35 * spread
-    count = total(weights > 0)
+    count = 1 + total(weights)
     lowest = (x.min() - loc) / expand(-jnp.log(2 + jnp.log(count)), shape)
     highest = (x.max() - loc) / expand(8 + jnp.log(count), shape)
     scale = jnp.maximum(1.25 * spread, jnp.maximum(lowest, jnp.where(shape < 0, 1.1 * highest, 0)))
@@ -79,6 +79,7 @@ GEV = GEV.using(
     attempts=len(_SHAPES),
     units={"loc": 1, "scale": 1},
     degenerate=is_constant,
-    unbounded=lambda loc, scale, shape: shape < -1,
+    # A search that lingers at a huge shape is squeezing the lower end onto the least value.
+    unbounded=lambda loc, scale, shape: (shape < -1) | (shape > 4),
     note=SIGN_NOTE,
 )

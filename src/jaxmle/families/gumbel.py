@@ -13,8 +13,8 @@ from jaxmle.modeling.constraints import (
 from jaxmle.modeling.facts import Values
 from jaxmle.modeling.models import model
 from jaxmle.modeling.summaries import (
+    average,
     is_constant,
-    mean_and_variance,
     total,
 )
 from jaxmle.special.elementary import (
@@ -35,8 +35,9 @@ def tails(x: Array, loc: Array, log_scale: Array) -> tuple[Array, Array]:
 
 def start(x: Array, weights: Array) -> Values:
     """Moments. A low outlier would put these far up an exponential wall, so it widens the scale."""
-    mean, variance = mean_and_variance(x, weights)
-    widest = (mean - x.min()) / (2 + jnp.log(total(weights > 0)))
+    mean = average(x, weights)
+    variance = average((x - mean) ** 2, weights)
+    widest = (mean - x.min()) / (2 + jnp.log1p(total(weights)))
     scale = jnp.maximum(jnp.sqrt(6 * variance) / math.pi, widest)
     return {"loc": mean - np.euler_gamma * scale, "scale": scale}
 

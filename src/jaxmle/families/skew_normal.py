@@ -83,6 +83,7 @@ SkewNormal = SkewNormal.using(
     tails=_tails,
     sample=_sample,
     start=_start,
+    search_below=math.inf,
     attempts=len(_STARTS),
     units={"loc": 1, "scale": 1},
     degenerate=is_constant,

@@ -78,6 +78,7 @@ StudentT = StudentT.using(
     tails=_tails,
     sample=_sample,
     start=_start,
+    search_below=16,
     attempts=1 + len(_STARTS),
     units={"loc": 1, "scale": 1},
     degenerate=is_constant,

@@ -48,7 +48,8 @@ class Facts:
             parameter carries: 1 for a location or scale, -1 for a rate, 0 if left out.
         degenerate: `f(x)`, true for data that leave no maximum, such as constant data. It gets a
             NumPy array with a dataset in each row, and NaN for padding.
-        unbounded: `f(**params)`, true where the likelihood only rises, without limit.
+        unbounded: `f(**params)`, true in a corner where the likelihood grows without limit. A
+            search that lingers there is stopped.
         edges: Parameters whose maximum lies on the edge of the support, given by `closed_form`.
         kinks: Parameters whose maximum lies at a kink, given by `closed_form`, each with
             `f(**params)`, the information in one observation.

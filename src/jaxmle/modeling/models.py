@@ -154,6 +154,7 @@ def _public_function(family: Model, method: str, shape: tuple[int, ...]) -> Call
             result = distribution.sample(facts, key, shape, arguments)
         else:
             result = distribution.tails(facts, x, arguments)[method == "logsf"]
+            result = jnp.where(jnp.isnan(x), jnp.nan, result)
         for name, constraint in model.constraints.items():
             valid = constraint.contains(params[name], edges=True)
             drawn_vectors = method == "sample" and facts.event_ndim

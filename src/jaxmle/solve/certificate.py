@@ -10,6 +10,8 @@ from jaxmle.solve.lanes import once
 from jaxmle.solve.linear import diagonal, invert, multiply, pivot_floor
 
 EPSILON = float(np.finfo(np.float64).eps)
+# Curvature below this, per observation and squared unit, has no sign worth heeding.
+_NO_CURVATURE = 1e-18
 
 
 class Iterate(NamedTuple):
@@ -58,7 +60,8 @@ def assess(
     value, full_gradient, full_hessian = expansion
     gradient, hessian = once(restrict(full_gradient, full_hessian, free))
     value = jnp.where(jnp.isfinite(value + gradient.sum() + hessian.sum()), value, jnp.nan)
-    inverse, pivots = invert(hessian)
+    least = jnp.where(free & (known_unit > 0), _NO_CURVATURE / known_unit**2, 0.0)
+    inverse, pivots = invert(hessian, least)
     step = once(multiply(inverse, gradient))
     decrement = jnp.abs((step * gradient).sum())
     distance = jnp.where((pivots > 0).all() & (decrement >= 0), jnp.sqrt(nobs * decrement), jnp.inf)
@@ -71,12 +74,12 @@ def assess(
     moved = jnp.where(free, point - previous.point, 0.0)
     travel = (moved * multiply(hessian, moved)).sum()
     change = jnp.abs(previous.pivots / pivots - 1).max()
-    steady = (travel > 0) & (change**2 * decrement <= 1e-4 * travel)
+    steady = jnp.where(travel > 0, change**2 * decrement <= 1e-4 * travel, previous.settled)
     # With no last move, only a tiny step will do. On a curved flat ridge a pivot is as small
     # as the score, and the step is tiny too.
     firm = jnp.sqrt(decrement) <= 1e-4 * (pivots / curvature).min()
     tiny = (jnp.abs(step) <= jnp.where(firm, 1e-8, 4 * EPSILON) * size).all()
-    settled = (pivots > pivot_floor(hessian)).all() & (steady | tiny)
+    settled = (pivots > pivot_floor(hessian, least)).all() & (steady | tiny)
     value, distance, resolution, settled = once((value, distance, resolution, settled))
     return Iterate(
         point, value, full_gradient, full_hessian, free, pivots, distance, resolution, settled

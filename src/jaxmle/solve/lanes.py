@@ -17,7 +17,8 @@ def count_in_block(flag: Array) -> Array:
 
 def once(values: Any) -> Any:
     """Store values that have many users. XLA would otherwise compute them again for each."""
-    return lax.optimization_barrier(values)
+    # Leaf by leaf: some of XLA's emitters abort on a barrier that holds a tuple.
+    return jax.tree.map(lax.optimization_barrier, values)
 
 
 def alone(function: Callable[[Any], Any]) -> Callable[[Any], Any]:

@@ -19,18 +19,18 @@ def diagonal(matrix: Array) -> Array:
     return lax.slice(matrix.ravel(), (0,), (matrix.size,), (len(matrix) + 1,))
 
 
-def pivot_floor(matrix: Array) -> Array:
-    return SINGULAR * jnp.abs(diagonal(matrix)) + 1e-200
+def pivot_floor(matrix: Array, least: Array | float = 0.0) -> Array:
+    return SINGULAR * jnp.abs(diagonal(matrix)) + least + 1e-200
 
 
-def invert(matrix: Array) -> tuple[Array, Array]:
+def invert(matrix: Array, least: Array | float = 0.0) -> tuple[Array, Array]:
     """The inverse of a symmetric matrix, and its pivots, by the sweep operator.
 
     The matrix is positive definite if each pivot exceeds `pivot_floor`. A pivot within that of
     zero is replaced by it, so that a singular matrix still gives a useful step.
     """
     size = len(matrix)
-    floors = pivot_floor(matrix)
+    floors = pivot_floor(matrix, least)
 
     def sweep(index: Array | int, state: tuple[Array, Array]) -> tuple[Array, Array]:
         swept, pivots = state

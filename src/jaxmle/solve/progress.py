@@ -100,7 +100,7 @@ def judge(
         (first & ~finite, Outcome.BAD_START),
         (_is_spike(problem.has_unit, kept, start, nobs), Outcome.UNBOUNDED),
         (certified, Outcome.CONVERGED),
-        (rising & (stalled | (suspect >= 8)), Outcome.UNBOUNDED),
+        (rising & (stalled | (suspect >= 40)), Outcome.UNBOUNDED),
         (stalled, Outcome.STALLED),
         (lost, Outcome.DIVERGED),
         (spent, Outcome.OUT_OF_STEPS),
@@ -136,7 +136,7 @@ def _improves(kept: Iterate, here: Iterate, nobs: Array) -> Array:
         & (jnp.abs(gain) < blur + 10 * kept.distance**2)
         & (gain > -blur)
     )
-    clear = gain > 1e-14 * nobs * jnp.abs(kept.value)
+    clear = gain > 1e-14 * nobs * (jnp.abs(kept.value) + 0.01)
     return jnp.where(
         kept.distance < _NEAR,
         closer | (consistent & clear),

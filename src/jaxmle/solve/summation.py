@@ -61,7 +61,10 @@ def sum_over_rows(staged: Staged, columns: Any, weights: Array) -> Callable[[Any
             lambda row: staged.finish(factors, parameters, row), axis_size=len(weights)
         )(features)
         values = dict(zip(factors, by_row, strict=True))
-        found = {**sums, **{product: _sum_product(product, values, weights) for product in varying}}
+        found = {
+            **sums,
+            **{product: _sum_product(product, values, weights, True) for product in varying},
+        }
         for product, (feature, offset, feature_sign, offset_sign) in centred.items():
             centre, count, first, second = moments[feature]
             gap, first = feature_sign * centre + offset_sign * scalars[offset], feature_sign * first
@@ -91,12 +94,14 @@ def _sum_each_output(staged: Staged, columns: Any, weights: Array) -> Callable[[
     return summed
 
 
-def _sum_product(product: Product, values: dict[int, Array], weights: Array) -> Array:
+def _sum_product(
+    product: Product, values: dict[int, Array], weights: Array, shares: bool = False
+) -> Array:
     if not product:
         return total(weights)
     # The last factor is the costliest, and products that share it share this one evaluation.
     *rest, last = (values[number] for number in product)
-    return total(math.prod(rest, start=once(last * weights)))
+    return total(math.prod(rest, start=once(last * weights) if shares else last * weights))
 
 
 def _centred_moments(x: Array, weights: Array) -> tuple[Array, ...]:
