@@ -118,7 +118,8 @@ def search(name, x, seed):
         starts = candidates.reshape(STARTS, 10, -1)[np.arange(STARTS), values.argmax(axis=1)]
         ends = nelder_mead(function, starts)
         if hasattr(family.distribution, "logpmf"):
-            ends = ends[(ends[:, 1:] < LARGEST_LOG_SIZE).all(axis=1)]
+            sizes = ends if family.kind == "trials" else ends[:, 1:]
+            ends = ends[(sizes < LARGEST_LOG_SIZE).all(axis=1)]
         heights = function(ends)
         peaks = [
             height for end, height in zip(ends, heights, strict=True) if is_peak(function, end)

@@ -151,7 +151,8 @@ def _probe_ridges(prober: _Prober) -> tuple[np.ndarray, np.ndarray]:
     home, behind, ahead = prober.trend(*moved(which, moves), lead).reshape(3, -1)
     # A fit on a level ridge has nothing left to gain, and one on its way to an edge still has.
     to_edge[which] = (home < 0) & (ahead == 0) & (curvature.gain[which] > 1e-12)
-    explained[which] = to_edge[which] | ((behind == 0) & (ahead == 0))
+    at_rest = (home == 0) | (curvature.gain[which] < 1e-20)
+    explained[which] = to_edge[which] | (at_rest & (behind == 0) & (ahead == 0))
     return travel * to_edge[:, None], explained
 
 

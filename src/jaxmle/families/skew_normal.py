@@ -59,8 +59,8 @@ def _sample(key: Array, count: tuple[int, ...], loc: Array, log_scale: Array, sk
     return loc + jnp.exp(log_scale) * (skew * jnp.abs(folded) + plain) / jnp.hypot(1, skew)
 
 
-# Multiples of the skew that moments suggest, and the least size of each.
-_STARTS = ((1.0, 0.3), (-1.0, 1.5), (1.0, 6.0), (-1.0, 6.0), (1.0, 60.0), (-1.0, 60.0))
+# Sizes of the skew, with the sign of the data's skewness or against it. The first is a minimum.
+_SKEWS = (0.3, -1.5, 1.0, 6.0, -6.0, 60.0, -60.0)
 
 
 def _start(x: Array, weights: Array, attempt: Array) -> Values:
@@ -69,13 +69,13 @@ def _start(x: Array, weights: Array, attempt: Array) -> Values:
     skewness = jnp.clip(average(((x - mean) / jnp.sqrt(variance)) ** 3, weights), -0.9, 0.9)
     ratio = jnp.cbrt(jnp.abs(skewness) * 2 / (4 - math.pi))  # of the mean to the deviation
     size = ratio / jnp.sqrt(2 / math.pi * (1 + ratio**2) - ratio**2)
-    direction, least = jnp.array(_STARTS)[attempt]
-    skew = direction * jnp.where(skewness < 0, -1, 1) * jnp.maximum(size, least)
+    size = jnp.where(attempt == 0, jnp.maximum(size, _SKEWS[0]), jnp.array(_SKEWS)[attempt])
+    skew = jnp.where(skewness < 0, -size, size)
     shift = math.sqrt(2 / math.pi) * skew / jnp.hypot(1, skew)
     scale = jnp.sqrt(variance / (1 - shift**2))
     # A large skew is nearly a half-normal, whose edge must clear the data.
     edge = jnp.where(skew > 0, x.min(), x.max())
-    loc = jnp.where(least > 10, edge, mean - scale * shift)
+    loc = jnp.where(jnp.abs(skew) > 10, edge, mean - scale * shift)
     return {"loc": loc, "scale": scale, "skew": skew}
 
 
@@ -84,7 +84,7 @@ SkewNormal = SkewNormal.using(
     sample=_sample,
     start=_start,
     search_below=math.inf,
-    attempts=len(_STARTS),
+    attempts=len(_SKEWS),
     units={"loc": 1, "scale": 1},
     degenerate=is_constant,
 )
