@@ -43,7 +43,9 @@ def _scale(distribution):
 class _InflatedPoisson:
     @staticmethod
     def logpmf(x, rate, zero):
-        return np.logaddexp(np.log(zero * (x == 0)), np.log1p(-zero) + stats.poisson.logpmf(x, rate))
+        return np.logaddexp(
+            np.log(zero * (x == 0)), np.log1p(-zero) + stats.poisson.logpmf(x, rate)
+        )
 
     @staticmethod
     def rvs(rate, zero, size, random_state):

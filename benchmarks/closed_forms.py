@@ -3,7 +3,8 @@
     python benchmarks/closed_forms.py
 
 Each parameter's start is up to a million times too large or too small, or for a location, up to
-a million deviations away. The error is relative to the larger of the estimate and its error.
+a million deviations away (a thousand for a mean vector). The error is relative to the larger of
+the estimate and its standard error.
 """
 
 import functools
@@ -82,9 +83,9 @@ def far_start(family, x, exact, generator):
             start[name] = value * factor()
         else:
             deviation = (np.log(x) if family is mle.LogNormal else x).std(1)
-            start[name] = value + deviation * factor(value.shape) * generator.choice(
-                [-1, 1], value.shape
-            )
+            start[name] = value + deviation * factor(value.shape) ** (
+                1 / value.ndim
+            ) * generator.choice([-1, 1], value.shape)
     return start
 
 

@@ -1,4 +1,4 @@
-"""Other fitters. Each gives the seconds per fit, and estimates by name for the rows that it fitted."""
+"""Other fitters. Each gives its seconds per fit, and its estimates by name."""
 
 import os
 import shutil

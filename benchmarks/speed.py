@@ -60,6 +60,19 @@ def compare(job, ours, count, rivals):
         print_row(job, *cells, f"{target:,g}x", f"{agree:.1%}")
 
 
+def dirty_batch(clean):
+    """5% of the datasets are constant, empty, single-valued or invalid. The peer is a clean run."""
+    dirty = clean.copy()
+    dirty[::80], dirty[1::80], dirty[2::80, 1:], dirty[3::80, 0] = 1.5, np.nan, np.nan, -1
+
+    def clean_run():
+        seconds, fits = best_time(lambda: mle.fit_many(mle.Weibull, clean))
+        return seconds / len(clean), fits.params
+
+    rival = ("the same, all clean", clean_run, 0.5)
+    compare("Weibull, 5% bad", lambda: mle.fit_many(mle.Weibull, dirty), len(clean), [rival])
+
+
 def main(count):
     generator = np.random.default_rng(2024)
 
@@ -87,6 +100,7 @@ def main(count):
         ),
         ("scipy loop", scipy_weibull, 750),
     )
+    dirty_batch(weibull)
     gamma = generator.gamma(varied(0.5, 20), varied(0.1, 10), size)
     batch(
         "Gamma",

@@ -52,7 +52,8 @@ def test_summary_of_one_fit():
         "parameter  estimate   stderr",
         "mu                2  0.57735",
         "sigma             1    fixed",
-        "3 observations (1 missing dropped), log-likelihood -3.7568156, AIC 9.5136312, BIC 8.6122435",
+        "3 observations (1 missing dropped), log-likelihood -3.7568156, "
+        "AIC 9.5136312, BIC 8.6122435",
     ]
 
 

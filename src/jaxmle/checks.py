@@ -107,7 +107,8 @@ def check_score(
     for name, slope in automatic.items():
         if derived[name].shape != slope.shape:
             raise ValueError(
-                f"by_hand must sum over the observations, but its {name} has shape {derived[name].shape}."
+                f"by_hand must sum over the observations, but its {name} has shape "
+                f"{derived[name].shape}."
             )
         quotients[name], error = _difference_quotients(
             functools.partial(loglik_at, name), values[name]
@@ -163,7 +164,8 @@ class ClosedFormCheck(PrintsAsTable):
     def _table(self) -> Table:
         rows = [(name, float(np.max(error, initial=0))) for name, error in self.errors.items()]
         note = (
-            f"The loop took up to {np.max(self.steps, initial=0)} steps and {self.fit_seconds * 1e3:.3g} ms; "
+            f"The loop took up to {np.max(self.steps, initial=0)} steps and "
+            f"{self.fit_seconds * 1e3:.3g} ms; "
             f"the closed form took {self.closed_form_seconds * 1e3:.3g} ms."
         )
         return Table(

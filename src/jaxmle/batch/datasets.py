@@ -68,4 +68,8 @@ class Datasets:
 
 def filled(values: np.ndarray) -> np.ndarray:
     """The array with NaN for any masked entry."""
-    return values.astype(float).filled(np.nan) if isinstance(values, np.ma.MaskedArray) else values
+    return (
+        np.ma.filled(values.astype(float), np.nan)
+        if isinstance(values, np.ma.MaskedArray)
+        else values
+    )

@@ -27,7 +27,7 @@ _CPU_OPTIONS: dict[str, Any] = {
 
 def current_device() -> Any:
     """The device that the caller's own JAX code would run on."""
-    chosen = jax.config.jax_default_device
+    chosen = jax.default_device.value
     return (
         jax.local_devices(backend=chosen)[0]
         if chosen is None or isinstance(chosen, str)

@@ -68,7 +68,7 @@ def _width(length: int, count: int) -> int:
 
 
 def _split(lengths: np.ndarray) -> tuple[list[int], list[int]]:
-    """Cut sorted lengths into groups, greedily by the padding saved. Give their widths and sizes."""
+    """The longest length and the size of each group, cut greedily by the padding saved."""
     longest = int(lengths[-1])
     candidates = [
         size << power for power in range(40) for size in (32, 48) if size << power < longest

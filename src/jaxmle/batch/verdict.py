@@ -65,6 +65,40 @@ def diagnose(
     records: np.ndarray,
 ) -> None:
     """Give a verdict to the stalled fits among `records`, in place."""
+    _explain_stalls(engine, indices, requests, controls, records)
+    _doubt_low_spikes(engine, indices, requests, controls, records)
+
+
+def _doubt_low_spikes(
+    engine: Engine,
+    indices: np.ndarray,
+    requests: np.ndarray,
+    controls: Controls,
+    records: np.ndarray,
+) -> None:
+    """A far start can strand a fit in a thin valley. It is no spike if the default beats it."""
+    record = engine.records.unpack(records)
+    which = np.flatnonzero(record.outcome == Outcome.UNBOUNDED)
+    which = which[(record.start[which] != record.reference[which]).any(axis=1)]
+    if len(which):
+        at_home = requests[:, which].copy()
+        request = engine.requests.unpack(at_home)
+        request.point[...] = np.where(
+            record.free[which] != 0, record.reference[which], record.point[which]
+        )
+        found = engine.records.unpack(
+            engine.solve(indices[which], at_home, controls._replace(max_steps=0))
+        )
+        record.outcome[which[found.loglik > record.loglik[which]]] = Outcome.STALLED
+
+
+def _explain_stalls(
+    engine: Engine,
+    indices: np.ndarray,
+    requests: np.ndarray,
+    controls: Controls,
+    records: np.ndarray,
+) -> None:
     stalled = np.flatnonzero(engine.records.unpack(records).outcome == Outcome.STALLED)
     if not len(stalled):
         return
@@ -150,7 +184,7 @@ def _probe_ridges(prober: _Prober) -> tuple[np.ndarray, np.ndarray]:
     lead = np.tile(np.abs(heading).argmax(axis=1), 3)
     home, behind, ahead = prober.trend(*moved(which, moves), lead).reshape(3, -1)
     # A fit on a level ridge has nothing left to gain, and one on its way to an edge still has.
-    to_edge[which] = (home < 0) & (ahead == 0) & (curvature.gain[which] > 1e-12)
+    to_edge[which] = (home < 0) & (ahead == 0) & (curvature.gain[which] > 1e-16)
     at_rest = (home == 0) | (curvature.gain[which] < 1e-20)
     explained[which] = to_edge[which] | (at_rest & (behind == 0) & (ahead == 0))
     return travel * to_edge[:, None], explained
@@ -205,7 +239,7 @@ def _conclude(
     undetermined = reach.max(axis=2) > noticeable
 
     # The last of the way to an edge is an exponential tail, which one Newton step sums exactly.
-    runs = to_edge.any(axis=1)
+    runs = np.asarray(to_edge.any(axis=1))
     last_move = runs[:, None] * np.einsum("fpi,fi->fp", jacobian, curvature.step)
     params = record.params + last_move
     # A parameter that this step moves by more than the gain can pay for is being pressed against
@@ -217,7 +251,7 @@ def _conclude(
         at_edge, np.where(drift > 0, high, low), np.where(undetermined, np.nan, params)
     )
     jacobian = np.where((at_edge | undetermined | pressed)[:, :, None], np.nan, jacobian)
-    edge = at_edge | pressed | (record.edge != 0)
+    edge: np.ndarray = at_edge | pressed | (record.edge != 0)
 
     record.params[explained] = params[explained]
     record.cov[explained] = (jacobian @ curvature.inverse @ jacobian.swapaxes(1, 2))[explained]

@@ -45,7 +45,8 @@ def _log_mass_up_to(arguments: Array) -> Array:
         term += jnp.log((trials - count) * (a + count) / ((count + 1) * (b + (trials - count - 1))))
         return count + 1, term, so_far + softplus(term - so_far)
 
-    return lax.while_loop(lambda state: state[0] < last, add, (jnp.zeros_like(a),) * 3)[2]
+    first: tuple[Array, ...] = (jnp.zeros_like(a),) * 3
+    return lax.while_loop(lambda state: state[0] < last, add, first)[2]
 
 
 def _tails(x: Array, log_a: Array, log_b: Array, trials: Array) -> tuple[Array, Array]:

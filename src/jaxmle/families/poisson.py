@@ -40,7 +40,7 @@ def sample(key: Array, count: tuple[int, ...], log_rate: Array) -> Array:
     def large(rate: Array) -> Array:
         return (rate > 1000) & (rate < jnp.inf)
 
-    first = (key, jnp.zeros(count), jnp.broadcast_to(jnp.exp(log_rate), count))
+    first: tuple[Array, ...] = (key, jnp.zeros(count), jnp.broadcast_to(jnp.exp(log_rate), count))
     key, arrivals, rate = lax.while_loop(lambda state: large(state[2]).any(), skip, first)
     return arrivals + jax.random.poisson(key, rate)
 

@@ -13,6 +13,7 @@ def as_numbers(values: Any, what: str) -> np.ndarray:
     """A boolean, integer or float array. It stays masked if it was; None becomes NaN."""
     if isinstance(values, Mapping | Set):
         raise TypeError(f"{what} must be an array or a list, but got a {type(values).__name__}.")
+    array: np.ndarray
     if isinstance(values, np.ma.MaskedArray):
         array = values
     elif isinstance(values, list | tuple) and any(
@@ -24,7 +25,8 @@ def as_numbers(values: Any, what: str) -> np.ndarray:
             array = np.asarray(values)
         except ValueError as error:
             raise ValueError(
-                f"{what} has rows of unequal length; for several datasets, give fit_many a list of them."
+                f"{what} has rows of unequal length; for several datasets, "
+                "give fit_many a list of them."
             ) from error
     if array.dtype.kind in "biuf" or array.dtype.name == "bfloat16":
         return array

@@ -51,7 +51,8 @@ def check_problem(problem: Problem, start: Named, bounds: Named) -> None:
     model, optimizer = problem.model, problem.optimizer
     if not (hasattr(optimizer, "init") and hasattr(optimizer, "update")):
         raise TypeError(
-            f"optimizer must be an optax transformation, such as optax.adam(0.1), but got {optimizer!r}."
+            f"optimizer must be an optax transformation, such as optax.adam(0.1), "
+            f"but got {optimizer!r}."
         )
     for name in model.facts.irregular:
         if name in start or name in bounds:
@@ -69,8 +70,8 @@ def make_requests(
 ) -> np.ndarray:
     """A column for each dataset. Where all are alike it is one column, broadcast."""
     blocks = {block.name: block for block in problem.blocks}
-    for option in (start, fixed, bounds):
-        require_known(option, blocks, f"parameter of {problem.model.name}")
+    for names in (start, fixed, bounds):
+        require_known(names, blocks, f"parameter of {problem.model.name}")
     values = {
         name: _values(blocks[name], value, shape, "start")
         for name, value in start.items()
@@ -122,7 +123,7 @@ def _values(block: Block, value: Any, shape: tuple[int, ...], option: str) -> np
 
 
 def _range(block: Block, value: Any, shape: tuple[int, ...]) -> np.ndarray:
-    """The lower and upper bounds, with NaN for a side that adds nothing to the parameter's range."""
+    """The lower and upper bounds, with NaN for a side that narrows nothing."""
     title, constraint = f"bounds[{block.name!r}]", block.constraint
     if not isinstance(constraint, Interval) or isinstance(constraint, Angle):
         raise ValueError(f"{block.name} takes no bounds: they suit parameters that lie on a line.")

@@ -3,6 +3,7 @@
 import abc
 import dataclasses
 import math
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -41,8 +42,8 @@ class Constraint(abc.ABC):
         """The inverse of `constrain`."""
 
     @abc.abstractmethod
-    def contains(self, values: np.ndarray, edges: bool) -> np.ndarray:
-        """Whether each value of a stack is in the set, or if `edges`, on its edge."""
+    def contains(self, values: Any, edges: bool) -> Any:
+        """Whether each value of a NumPy or JAX stack is in the set, or if `edges`, on its edge."""
 
 
 @dataclasses.dataclass(frozen=True)
@@ -93,7 +94,7 @@ class Interval(Constraint):
     def unconstrain(self, value: Array) -> Array:
         return self.to_link(value).reshape(-1)
 
-    def contains(self, values: np.ndarray, edges: bool) -> np.ndarray:
+    def contains(self, values: Any, edges: bool) -> Any:
         if edges and not self.is_real:
             inside = (values >= self.low) & (values <= self.high)
         else:
@@ -138,7 +139,7 @@ class Simplex(Constraint):
         logs = jnp.log(jnp.where(value == 0, 1e-20, value))
         return logs[1:] - logs[0]
 
-    def contains(self, values: np.ndarray, edges: bool) -> np.ndarray:
+    def contains(self, values: Any, edges: bool) -> Any:
         signs = values >= 0 if edges else values > 0
         return signs.all(axis=-1) & (abs(values.sum(axis=-1) - 1) < 1e-6)
 
@@ -162,7 +163,7 @@ class Ordered(Constraint):
     def unconstrain(self, value: Array) -> Array:
         return jnp.concatenate([value[:1], jnp.log(jnp.diff(value))])
 
-    def contains(self, values: np.ndarray, edges: bool) -> np.ndarray:
+    def contains(self, values: Any, edges: bool) -> Any:
         gaps = values[..., 1:] - values[..., :-1]
         return (gaps > 0).all(axis=-1) & (abs(values) < np.inf).all(axis=-1)
 
@@ -199,7 +200,7 @@ class Covariance(Constraint):
         below = (factor / diagonal[:, None])[np.tril_indices(self.shape[0], -1)]
         return jnp.concatenate([jnp.log(diagonal), below])
 
-    def contains(self, values: np.ndarray, edges: bool) -> np.ndarray:
+    def contains(self, values: Any, edges: bool) -> Any:
         spread = abs(values.diagonal(axis1=-2, axis2=-1)) ** 0.5
         scaled = values / (spread[..., None] * spread[..., None, :])
         symmetric = (abs(scaled - scaled.swapaxes(-1, -2)) < 1e-6).all(axis=(-2, -1))

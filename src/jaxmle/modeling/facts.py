@@ -32,7 +32,7 @@ class Facts:
     Functions written `f(x, ...)` take the same arguments as the log density. A rule sees one
     whole dataset, `rule(x, weights, **covariates)`, and returns parameter values by name. Rows
     of weight 0 are padding: they repeat a real row. A rule may also name the arguments
-    `attempt`, an index below `attempts`, and `known`, a dict with each parameter's held value or NaN.
+    `attempt`, an index below `attempts`, and `known`, each parameter's held value or NaN.
 
     Attributes:
         start: A rule for the default start. It may leave parameters out.

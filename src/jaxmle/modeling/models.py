@@ -3,7 +3,6 @@
 import dataclasses
 import functools
 import inspect
-import secrets
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -79,12 +78,11 @@ class Model:
         """
         self.require("sample")
         if seed is None or isinstance(seed, int | np.integer):
-            words = np.random.SeedSequence(secrets.randbits(64) if seed is None else seed)
-            key = words.generate_state(2)
+            words: Any = np.random.SeedSequence(seed).generate_state(2)
         else:
-            key = jax.random.key_data(seed)
+            words = jax.random.key_data(seed)
         # Halves of a word pass through either float type unchanged.
-        halves = key[:, None] >> np.uint32([16, 0]) & 0xFFFF
+        halves = words[:, None] >> np.array([16, 0], np.uint32) & 0xFFFF
         return self._evaluate("sample", halves, params, tuple(np.atleast_1d(count).tolist()))
 
     def require(self, function: str, purpose: str = "This") -> None:

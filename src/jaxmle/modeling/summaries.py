@@ -56,7 +56,11 @@ def robust_location_and_scale(x: Array, weights: Array) -> tuple[Array, Array]:
         shift = average(residual, trust)
         return steps + 1, centre + shift, average(residual**2, trust) - shift**2, variance
 
-    first = (jnp.asarray(0), *mean_and_variance(x, weights), jnp.asarray(jnp.inf))
+    first: tuple[Array, ...] = (
+        jnp.asarray(0),
+        *mean_and_variance(x, weights),
+        jnp.asarray(jnp.inf),
+    )
     _, centre, variance, _ = lax.while_loop(unsettled, reweight, first)
     return centre, jnp.sqrt(variance)
 

@@ -6,6 +6,7 @@ import numpy as np
 
 from jaxmle.batch.datasets import Datasets
 from jaxmle.modeling.models import Model
+from jaxmle.modeling.support import REAL_LINE
 from jaxmle.solve.records import Outcome
 from jaxmle.solve.rows import WEIGHTS, X
 
@@ -89,11 +90,14 @@ def describe_invalid_row(model: Model, datasets: Datasets, index: int, position:
     row = {name: datasets.take(name, np.array([index]))[0, position] for name in datasets.columns}
     where = f"at position {position}"
     if not 0 <= row.get(WEIGHTS, 1) < np.inf:
-        return f"The weight {row[WEIGHTS]:g} {where} is invalid: weights count rows, so make it finite and 0 or more."
+        return (
+            f"The weight {row[WEIGHTS]:g} {where} is invalid: weights count rows, "
+            "so make it finite and 0 or more."
+        )
     for name, value in row.items():
         if np.isinf(value).any():
             title = "The value" if name == X else f"The {name} value"
-            return f"{title} {value} {where} is infinite. Correct it, or set it to NaN to leave it out."
+            return f"{title} {value} {where} is infinite. {REAL_LINE.remedy}"
     support = model.facts.support
     context = "".join(
         f", with {name} = {row[name]}," for name in model.covariates if support.condition

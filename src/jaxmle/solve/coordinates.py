@@ -7,7 +7,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
-from jaxmle.modeling.constraints import Interval, real
+from jaxmle.modeling.constraints import real
 from jaxmle.modeling.facts import Values
 from jaxmle.solve.problem import Block, Problem, lay_out
 
@@ -97,14 +97,13 @@ class Coordinates:
 
     def flatten(self, values: Mapping[str, Array]) -> Array:
         """`params` from values by name. An absent one is NaN."""
-        blocks = self.problem.blocks
         each = [
-            jnp.broadcast_to(values.get(name, jnp.nan), rest[0].shape) for name, *rest in blocks
+            jnp.broadcast_to(values.get(block.name, jnp.nan), block.constraint.shape)
+            for block in self.problem.blocks
         ]
         return jnp.concatenate([value.ravel() for value in each])
 
     def is_inside(self, point: Array) -> Array:
         """Whether each parameter is in its range, as a link would ensure."""
         low, high = self.problem.limits
-        assert all(isinstance(block.constraint, Interval) for block in self.problem.blocks)
         return ((point >= low) & (point <= high)).all()

@@ -74,7 +74,8 @@ def _report(
             cov = cov.at[in_params, in_params].set(estimated / information)
         elif start.bounds is not None and len(estimated) == len(params[in_params]):
             pinned = estimated & ~kept.free[in_point]
-            side = jnp.where(kept.gradient[in_point] > 0, *request.bounds[:, in_params])
+            low, high = request.bounds[:, in_params]
+            side = jnp.where(kept.gradient[in_point] > 0, low, high)
             edge = edge.at[in_params].set(pinned)
             params = params.at[in_params].set(jnp.where(pinned, side, params[in_params]))
     on_edge = (search.outcome == Outcome.CONVERGED) & edge.any()
@@ -83,7 +84,7 @@ def _report(
         outcome=jnp.where(on_edge, Outcome.BOUNDARY, search.outcome),
         steps=search.steps,
         nobs=rows.nobs,
-        rows=jnp.nan_to_num(rows.count, nan=-1),
+        rows=jnp.nan_to_num(rows.complete, nan=-1),
         bad_row=rows.bad_row,
         redundant=0,
         loglik=loglik,

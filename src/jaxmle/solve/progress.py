@@ -87,12 +87,14 @@ def judge(
 
     # Towards an edge the distance falls by a steady 0.61 a step, and towards a maximum faster.
     slow = ~(here.distance < 0.4 * search.kept.distance)
-    level = ~kept.settled & (kept.distance < controls.level) & (slow | (kept.distance < 1e-8))
+    # Stop sooner if the way there is getting too narrow for float64.
+    close = jnp.maximum(controls.level, jnp.minimum(1e7 * kept.resolution, 2e-4))
+    level = ~kept.settled & (kept.distance < close) & (slow | (kept.distance < 1e-8))
     declared = problem.model.facts.unbounded
     rising = declared(**coordinates.named(kept.point)) if declared and problem.descends else False
     suspect = jnp.where(level | rising, search.suspect + 1, 0)
     stuck = problem.descends & (idle >= jnp.where(kept.distance < _NEAR, 8, 25))
-    stalled = stuck | (level & (suspect >= 3) & (problem.descends | (kept.distance < 1e-6)))
+    stalled = stuck | (level & (suspect >= 3))
     lost = ~jnp.isfinite(here.point).all() if problem.descends else ~finite
 
     endings = [

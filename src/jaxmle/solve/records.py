@@ -47,7 +47,7 @@ class Controls(NamedTuple):
     max_steps: Any
     tolerance: Any
     fallback: Any
-    level: Any = 1e-4
+    level: Any = 1e-6
     quorum: Any = 1
     trace_from: Any = 0
 

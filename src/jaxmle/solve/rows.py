@@ -24,7 +24,7 @@ class Rows(NamedTuple):
     Attributes:
         columns: The observations, divided by `scale`, and the covariates.
         nobs: The sum of the weights.
-        count: How many rows were not missing.
+        complete: How many rows were not missing.
         bad_row: The position of the first invalid row, or -1.
         scale: The unit in which the density is evaluated.
     """
@@ -32,7 +32,7 @@ class Rows(NamedTuple):
     columns: dict[str, Array]
     weights: Array
     nobs: Array
-    count: Array
+    complete: Array
     bad_row: Array
     scale: Array
 

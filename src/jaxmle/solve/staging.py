@@ -81,7 +81,7 @@ class Staged:
         known = dict(zip(self._parameters, jax.tree.leaves(parameters), strict=True))
         return self._run(wanted, {**known, **features})
 
-    def result(self, leaves: Sequence[Array]) -> Any:
+    def result(self, leaves: Sequence[Any]) -> Any:
         """Values of `outputs`, arranged as the function returned them."""
         return jax.tree.unflatten(self._structure, leaves)
 
@@ -93,8 +93,8 @@ class Staged:
 
         def read(variable: Any) -> int:
             if isinstance(variable, Literal):
-                key = (np.asarray(variable.val).tobytes(), variable.aval.dtype, variable.aval.shape)
-                return self._constant(key, np.asarray(variable.val, variable.aval.dtype))
+                value = np.asarray(variable.val, getattr(variable.aval, "dtype", None))
+                return self._constant((value.tobytes(), value.dtype, value.shape), value)
             return numbers[variable]
 
         for equation in jaxpr.eqns:

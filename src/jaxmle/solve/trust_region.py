@@ -73,8 +73,9 @@ def _update(
     # licensing a leap, and fades so that a steep start does not slow the finish.
     curvature = jnp.sqrt(jnp.abs(diagonal(hessian)))
     scale = jnp.maximum(jnp.maximum(curvature, 0.5 * state.scale), 1)
-    first = jnp.isinf(state.value)
-    radius = jnp.where(first, _FIRST_RADIUS * scale.max(), radius)
+    radius = jnp.where(jnp.isinf(state.value), _FIRST_RADIUS * scale.max(), radius)
+    # One steep coordinate needs a wide radius, which must not fling a flat one onto a plateau.
+    scale = jnp.maximum(scale, radius / (3 * jnp.maximum(jnp.abs(taken), 1)))
     accept, radius, scale = once((accept, radius, scale))
     accepted = NewtonState(here, value, gradient, hessian, scale, radius)
     state = jax.tree.map(lambda new, old: jnp.where(accept, new, old), accepted, state)
@@ -124,5 +125,12 @@ def _solve_within(gradient: Array, hessian: Array, radius: Array) -> Array:
 
     zero = jnp.zeros_like(radius)
     high = jnp.linalg.norm(gradient) / radius + jnp.abs(hessian).sum(axis=1).max()
-    first = (jnp.asarray(0), jnp.asarray(True), zero, zero, high, -gradient / high)
+    first: tuple[Array, ...] = (
+        jnp.asarray(0),
+        jnp.asarray(True),
+        zero,
+        zero,
+        high,
+        -gradient / high,
+    )
     return lax.while_loop(lambda state: state[1], attempt, first)[-1]

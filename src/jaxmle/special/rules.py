@@ -2,6 +2,7 @@
 
 import functools
 from collections.abc import Callable, Sequence
+from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -65,7 +66,7 @@ def iterative(function: Callable[[Array], Array]) -> Callable[..., Array]:
         return value, (gradient * tangents[0]).sum()
 
     @first.defjvp
-    def _(primals: tuple[Array], tangents: tuple[Array]) -> tuple[tuple[Array, ...], ...]:
+    def _(primals: tuple[Array], tangents: tuple[Array]) -> tuple[Any, Any]:
         hessian, (value, gradient) = expand(*primals)
         return (value, gradient), ((gradient * tangents[0]).sum(), (hessian * tangents[0]).sum(1))
 
