@@ -107,7 +107,7 @@ def search(name, x, seed):
     generator = np.random.default_rng(seed)
     with np.errstate(all="ignore"), warnings.catch_warnings(action="ignore"):
         standard, shift = standardize(name, x)
-        counted = np.unique(standard, return_counts=True)
+        counted = np.unique(standard, return_counts=True, axis=0)
 
         def function(points):
             return loglik(name, points, counted)
@@ -117,8 +117,8 @@ def search(name, x, seed):
         values = function(candidates).reshape(STARTS, -1)
         starts = candidates.reshape(STARTS, 10, -1)[np.arange(STARTS), values.argmax(axis=1)]
         ends = nelder_mead(function, starts)
-        if hasattr(family.distribution, "logpmf"):
-            sizes = ends if family.kind == "trials" else ends[:, 1:]
+        if family.kind in ("trials", "count", "simplex"):
+            sizes = ends[:, 1:] if family.kind == "count" else ends
             ends = ends[(sizes < LARGEST_LOG_SIZE).all(axis=1)]
         heights = function(ends)
         peaks = [

@@ -52,6 +52,45 @@ class _InflatedPoisson:
         return random_state.poisson(rate, size) * (random_state.random(size) > zero)
 
 
+class _Categorical:
+    @staticmethod
+    def logpmf(x, *logs):
+        return sum((x == code) * log for code, log in enumerate(logs))
+
+    @staticmethod
+    def rvs(*logs, size, random_state):
+        return random_state.choice(len(logs), size, p=exp(logs))
+
+
+class _Dirichlet:
+    @staticmethod
+    def logpmf(x, *alpha):
+        terms = [
+            (a - 1) * np.log(column) - special.gammaln(a)
+            for a, column in zip(alpha, x.T, strict=True)
+        ]
+        return special.gammaln(sum(alpha)) + sum(terms)
+
+    @staticmethod
+    def rvs(*alpha, size, random_state):
+        return random_state.dirichlet(alpha, size)
+
+
+class _BivariateNormal:
+    """As the first entry's density, times the second's given the first."""
+
+    @staticmethod
+    def logpmf(x, mean, deviation, intercept, slope, residual):
+        first, second = x.T
+        given = stats.norm._logpdf((second - intercept - slope * first) / residual)
+        return stats.norm._logpdf((first - mean) / deviation) + given - np.log(deviation * residual)
+
+    @staticmethod
+    def rvs(mean, deviation, intercept, slope, residual, size, random_state):
+        first = random_state.normal(mean, deviation, size)
+        return np.column_stack([first, random_state.normal(intercept + slope * first, residual)])
+
+
 FAMILIES = {
     "normal": _location_scale(stats.norm),
     "normal_variance": _location_scale(stats.norm),
@@ -120,9 +159,20 @@ FAMILIES = {
     "zero_inflated_poisson": Family(
         _InflatedPoisson, lambda m, z: (exp(m), expit(z)), [(-1.5, 4), (-4, 2)], "count"
     ),
+    "categorical": Family(
+        _Categorical, lambda a, b: special.log_softmax([0 * a, a, b], axis=0), [(-3, 3)] * 2, "code"
+    ),
+    "dirichlet": Family(_Dirichlet, lambda *logs: exp(logs), [(-1.5, 6)] * 3, "simplex"),
+    "multivariate_normal": Family(
+        _BivariateNormal,
+        lambda m, s, a, b, r: (m, exp(s), a, b, exp(r)),
+        [(-3, 3), (-1, 1), (-3, 3), (-2, 2), (-3, 1)],
+        "plane",
+    ),
 }
 
 _LIMITS = {
+    "code": (0, 2),
     "binary": (0, 1),
     "trials": (0, TRIALS),
     "count": (0, np.inf),
@@ -135,19 +185,24 @@ def draw_dataset(name, generator):
     family, flavour = FAMILIES[name], generator.integers(4)
     size = int(exp(generator.uniform(np.log(5), np.log(1001))))
     kin = [other for other in FAMILIES.values() if family.kind in ("real", other.kind)]
+    kin = [other for other in kin if other.kind not in ("code", "simplex", "plane")] or kin
     source = kin[generator.integers(len(kin))] if flavour == 3 else family
     point = [generator.uniform(*bounds) for bounds in source.ranges]
     x = source.distribution.rvs(*source.arguments(*point), size=size, random_state=generator) * 1.0
     if flavour == 1:
         wild = generator.choice(size, 1 + size // 50)
-        x[wild] = (x[wild] + (family.kind in _LIMITS)) * 10 ** generator.uniform(
-            0.3, 2.5, len(wild)
-        )
+        factors = 10 ** generator.uniform(0.3, 2.5, len(wild))
+        x[wild] = ((x[wild].T + (family.kind in _LIMITS)) * factors).T
     if family.kind in _LIMITS:
         return np.clip(np.round(x), *_LIMITS[family.kind])
     if flavour == 2:
         step = np.subtract(*np.percentile(x, [75, 25])) * generator.uniform(0.05, 0.5)
         x = np.ceil(x / step) * step
+    if family.kind == "simplex":
+        x = np.maximum(x, 1e-12) ** np.exp(generator.normal(0, 0.5 * (flavour in (1, 3)), x.shape))
+        return x / x.sum(axis=1, keepdims=True)
+    if family.kind == "plane":
+        return x
     if family.kind in ("unit", "angle"):
         return np.clip(x, 1e-9, 1 - 1e-9) if family.kind == "unit" else x
     return x * 10 ** generator.uniform(-6, 6)

@@ -59,8 +59,8 @@ def numpy_moments(x):
     return seconds / len(x), {"mu": mean, "sigma": deviation}
 
 
-def vmapped_lbfgs(log_density, names, start, x):
-    """optax's L-BFGS on the logs of positive parameters, in blocks of its best size."""
+def vmapped_lbfgs(log_density, names, start, x, block=None):
+    """optax's L-BFGS on the logs of positive parameters, on all of `x` at once or in blocks."""
     optimizer = optax.lbfgs()
 
     def fit_one(row):
@@ -88,11 +88,6 @@ def vmapped_lbfgs(log_density, names, start, x):
     with jax.enable_x64(True):
         batch = jax.jit(jax.vmap(fit_one))
 
-        def in_blocks(size):
-            return np.concatenate(
-                [batch(x[first : first + size]) for first in range(0, len(x), size)]
-            )
-
-        runs = [best_time(lambda size=size: in_blocks(size), 0, 1) for size in (250, 2000)]
-    seconds, found = min(runs, key=lambda run: run[0])
+        blocks = np.array_split(x, len(x) // block if block else 1)
+        seconds, found = best_time(lambda: np.concatenate([batch(each) for each in blocks]), 0, 2)
     return seconds / len(x), dict(zip(names, found.T, strict=True))

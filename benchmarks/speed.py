@@ -98,6 +98,11 @@ def main(count):
             partial(peers.vmapped_lbfgs, weibull_in_logs, both, weibull_moments),
             12,
         ),
+        (
+            "the same, in blocks of 250",
+            partial(peers.vmapped_lbfgs, weibull_in_logs, both, weibull_moments, block=250),
+            12,
+        ),
         ("scipy loop", scipy_weibull, 750),
     )
     dirty_batch(weibull)

@@ -87,6 +87,7 @@ def test_options_by_dataset_and_by_row():
 def test_an_empty_batch():
     fits = mle.fit_many(mle.Normal, np.empty((0, 5)))
     assert fits.params["mu"].shape == (0,)
+    assert len(mle.fit_many(mle.Normal, [])) == 0
     assert "0 Normal fits" in str(fits)
     assert list(quietly(mle.fit_many, mle.Normal, [[], []]).status) == ["no_data"] * 2
 

@@ -107,3 +107,16 @@ def test_missing_functions_are_named_and_others_derived():
 def test_a_faulty_model_is_named(function, message):
     with pytest.raises((TypeError, ValueError), match=message):
         mle.fit(mle.model(mu=mle.real)(function), [1, 2])
+
+
+def test_an_array_shared_with_a_float32_jit_keeps_its_digits():
+    shares = np.array([0.1, 0.2])
+    users_own = jax.jit(lambda value: jnp.sum(shares * value))
+    users_own(1.0)
+
+    @mle.model(mu=mle.real)
+    def scaled(x, mu):
+        return -0.5 * (x - jnp.sum(jnp.asarray(shares) * mu)) ** 2
+
+    assert mle.fit(scaled, [2, 4]).params["mu"] == pytest.approx(10, rel=1e-13)
+    assert users_own(1.0) == pytest.approx(0.3)

@@ -230,3 +230,24 @@ def test_held_values():
         mle.fit(mle.Pareto, [5, 7], fixed={"scale": 6})
     with pytest.raises(ValueError, match="found exactly"):
         mle.fit(mle.Laplace, SAMPLE, start={"loc": 0})
+
+
+@pytest.mark.parametrize("factor", [1e-200, 1e200])
+def test_an_error_that_overflows_is_not_reported_as_converged(factor):
+    with pytest.warns(mle.FitWarning, match="Change the units"):
+        assert mle.fit(mle.Weibull, np.abs(SAMPLE) * factor).status == "not_converged"
+
+
+@pytest.mark.parametrize("odds", [1e-7, 1e-10])
+def test_huge_counts_are_fitted_rightly_or_not_at_all(odds):
+    x = np.random.default_rng(0).negative_binomial(3, odds, 50)
+    fit = quietly(mle.fit, mle.NegativeBinomial, x)
+    # At this size the counts are gamma variables to seven digits.
+    gap = abs(fit.params["size"] - stats.gamma.fit(x, floc=0)[0])
+    assert gap < 1e-3 * fit.stderr["size"] or (odds < 1e-9 and fit.status == "not_converged")
+
+
+def test_a_faint_maximum_is_not_taken_for_an_edge():
+    x = np.array([1e-11, 0.5, 1, 2.5])
+    fit = mle.fit(mle.InverseGaussian, x, start={"mu": 1e-6})
+    assert fit.params["mu"] == pytest.approx(x.mean(), rel=1e-4)

@@ -19,7 +19,9 @@ _RANK = np.zeros(len(Outcome), int)
 _RANK[[Outcome.STALLED, Outcome.OUT_OF_STEPS, Outcome.DIVERGED]] = 1
 _RANK[Outcome.UNBOUNDED] = 2
 _RANK[[Outcome.CONVERGED, Outcome.BOUNDARY, Outcome.NOT_IDENTIFIED]] = _FINITE = 3
-_RANK[[Outcome.DEGENERATE, Outcome.NO_DATA, Outcome.INVALID_DATA]] = _FINAL = 4
+_RANK[[Outcome.DEGENERATE, Outcome.OUT_OF_RANGE, Outcome.NO_DATA, Outcome.INVALID_DATA]] = (
+    _FINAL
+) = 4
 
 
 @dataclasses.dataclass(frozen=True)

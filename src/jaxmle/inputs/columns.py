@@ -52,7 +52,9 @@ def gather_columns(model: Model, x: Any, weights: Any, data: Any) -> dict[str, A
 def make_datasets(columns: Mapping[str, Any], event_ndim: int, axis: int | None) -> Datasets:
     """`axis` holds the observations of a batch. It is None for a single dataset."""
     x = columns[X]
-    if axis is not None and is_list_of_arrays(x):
+    if axis is not None and isinstance(x, list | tuple) and not x:
+        x = np.empty((0, 1) + (2,) * event_ndim)
+    elif axis is not None and is_list_of_arrays(x):
         pieces = [as_numbers(piece, _TITLES[X]) for piece in x]
         if len({piece.shape for piece in pieces}) > 1:
             if axis != -1:

@@ -1,6 +1,8 @@
 """Resolve and check the model that a user names or writes."""
 
+import functools
 import re
+import weakref
 from collections.abc import Hashable
 from typing import Any
 
@@ -18,6 +20,7 @@ from jaxmle.solve.rows import X
 MOST_PARAMETERS = 1000
 
 _BUILT_IN = {family.log_density for family in FAMILIES.values()}
+_TRULY_FLOAT32: weakref.WeakSet[Model] = weakref.WeakSet()
 _BY_LETTERS = {name.replace("_", ""): family for name, family in FAMILIES.items()}
 
 
@@ -72,12 +75,24 @@ def check_model(model: Model, datasets: Datasets) -> Hashable:
 
     shapes = {name: constraint.shape for name, constraint in model.constraints.items()}
     shapes.update({name: datasets.value_shapes[name] for name in model.covariates})
+
+    def trace() -> Any:
+        # A new function each time, or JAX would answer from its cache.
+        return jax.make_jaxpr(functools.partial(term), return_shape=True)(
+            jax.ShapeDtypeStruct(datasets.value_shapes[X], float),
+            {name: jax.ShapeDtypeStruct(shape, float) for name, shape in shapes.items()},
+        )
+
     with own_settings():
         try:
-            traced, result = jax.make_jaxpr(term, return_shape=True)(
-                jax.ShapeDtypeStruct(datasets.value_shapes[X], float),
-                {name: jax.ShapeDtypeStruct(shape, float) for name, shape in shapes.items()},
-            )
+            traced, result = trace()
+            if _has_float32(traced) and model not in _TRULY_FLOAT32:
+                # While a float32 `jit` of the user's holds a NumPy array, JAX hands out the
+                # rounded copy to everyone. Only emptying its caches brings back the original.
+                del traced
+                jax.clear_caches()
+                traced, result = trace()
+                _TRULY_FLOAT32.update([model] * _has_float32(traced))
         except (jax.errors.ConcretizationTypeError, jax.errors.TracerArrayConversionError) as error:
             raise TypeError(
                 f"{model.name} cannot be traced by JAX; write it with jax.numpy in place of "
@@ -89,3 +104,7 @@ def check_model(model: Model, datasets: Datasets) -> Hashable:
             f"but returned {result.dtype} of shape {result.shape}."
         )
     return hash((str(traced), *(np.asarray(value).tobytes() for value in traced.consts)))
+
+
+def _has_float32(traced: Any) -> bool:
+    return any(np.result_type(value) == np.float32 for value in traced.consts)

@@ -49,6 +49,11 @@ _ENDINGS = {
         "Step {steps} led to a point where the log-likelihood is not finite. Lower the "
         "optimizer's learning rate, or use the default optimizer.",
     ),
+    Outcome.OUT_OF_RANGE: (
+        "not_converged",
+        "The variance of an estimate is too large or too small for float64. Change the units of "
+        "the data.",
+    ),
     Outcome.BAD_START: (
         "not_converged",
         "The log-likelihood or its derivatives are not finite at the start. Check that the "

@@ -5,7 +5,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxmle.solve.coordinates import Coordinates
-from jaxmle.solve.linear import invert, multiply
+from jaxmle.solve.linear import diagonal, invert, multiply
 from jaxmle.solve.loop import TRACE_WINDOW, run_loop
 from jaxmle.solve.objective import build_objective
 from jaxmle.solve.problem import Problem
@@ -78,10 +78,17 @@ def _report(
             side = jnp.where(kept.gradient[in_point] > 0, low, high)
             edge = edge.at[in_params].set(pinned)
             params = params.at[in_params].set(jnp.where(pinned, side, params[in_params]))
-    on_edge = (search.outcome == Outcome.CONVERGED) & edge.any()
+    variance = diagonal(cov)
+    lost = (jacobian != 0).any(axis=1) & ~((variance > 0) & (variance < jnp.inf))
+    endings = [
+        (search.outcome != Outcome.CONVERGED, search.outcome),
+        ((lost & jnp.isfinite(params)).any(), Outcome.OUT_OF_RANGE),
+        (edge.any(), Outcome.BOUNDARY),
+        (True, Outcome.CONVERGED),
+    ]
 
     return Record(
-        outcome=jnp.where(on_edge, Outcome.BOUNDARY, search.outcome),
+        outcome=first_that_holds(endings),
         steps=search.steps,
         nobs=rows.nobs,
         rows=jnp.nan_to_num(rows.complete, nan=-1),

@@ -20,7 +20,7 @@ def diagonal(matrix: Array) -> Array:
 
 
 def pivot_floor(matrix: Array, least: Array | float = 0.0) -> Array:
-    return SINGULAR * jnp.abs(diagonal(matrix)) + least + 1e-200
+    return SINGULAR * jnp.abs(diagonal(matrix)) + least + 1e-300
 
 
 def invert(matrix: Array, least: Array | float = 0.0) -> tuple[Array, Array]:

@@ -15,6 +15,8 @@ from jaxmle.solve.stepping import fill_units
 
 # Within this many standard errors of a maximum, values are too close to rank two points.
 _NEAR = 0.03
+# A step this short, which eight tries could not take, is rounding error within the likelihood.
+_NOISE = 1e-5
 # How far a link may run before a likelihood that still rises is taken to be unbounded.
 _REACH = 230.0
 
@@ -80,8 +82,11 @@ def judge(
     )
     spent = steps >= controls.max_steps
 
-    # Rounding may keep the step from ever reaching the tolerance.
-    floor = jnp.where(controls.fallback > controls.tolerance, 4 * kept.resolution, 0)
+    stuck = problem.descends & (idle >= jnp.where(kept.distance < _NEAR, 8, 25))
+
+    # Rounding, of the point or within the likelihood, may keep the step above the tolerance.
+    rounding = jnp.maximum(4 * kept.resolution, _NOISE * stuck)
+    floor = jnp.where(controls.fallback > controls.tolerance, rounding, 0)
     enough = (kept.distance <= jnp.maximum(controls.fallback, floor)) & (spent | (idle >= 2))
     certified = kept.settled & ((kept.distance <= controls.tolerance) | enough)
 
@@ -93,7 +98,6 @@ def judge(
     declared = problem.model.facts.unbounded
     rising = declared(**coordinates.named(kept.point)) if declared and problem.descends else False
     suspect = jnp.where(level | rising, search.suspect + 1, 0)
-    stuck = problem.descends & (idle >= jnp.where(kept.distance < _NEAR, 8, 25))
     stalled = stuck | (level & (suspect >= 3))
     lost = ~jnp.isfinite(here.point).all() if problem.descends else ~finite
 

@@ -28,6 +28,7 @@ class Outcome(enum.IntEnum):
     STALLED = enum.auto()
     OUT_OF_STEPS = enum.auto()
     DIVERGED = enum.auto()
+    OUT_OF_RANGE = enum.auto()
     BAD_START = enum.auto()
     NO_DATA = enum.auto()
     INVALID_DATA = enum.auto()
