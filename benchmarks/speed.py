@@ -42,12 +42,16 @@ def compare(job, ours, count, rivals):
         return fits.params, fits.stderr, fits.status
 
     seconds, (params, stderr, status) = best_time(everything)
+    before = seconds
     converged = np.atleast_1d(status) == "converged"
     for name, measure, target in rivals:
         if (measured := measure()) is None:
             print_row(job, f"{seconds / count * 1e6:.3g}", f"{name}: not installed", *[""] * 4)
             continue
         theirs, estimates = measured
+        # Both sides of the peer's turn, since a shared machine's speed drifts.
+        seconds = min(before, after := best_time(everything)[0])
+        before = after
         gaps = [
             np.abs(np.atleast_1d(params[key])[: len(found)] - found)
             / np.atleast_1d(stderr[key])[: len(found)]

@@ -144,7 +144,11 @@ class Engine:
                     by_block = asked.reshape(-1, shape.blocks, shape.lanes).swapaxes(0, 1)
                     found, path = program(buffers, by_block, np.array([used, *controls], float))
                     # Unlike the conversion, this wait can be interrupted.
-                    records[:, places] = np.asarray(jax.block_until_ready(found))[:, :count]
+                    found = np.asarray(jax.block_until_ready(found))[:, :count]
+                    # Half of a record is evidence for a verdict, which few chunks need.
+                    certified = (self.records.unpack(found).outcome == Outcome.CONVERGED).all()
+                    top = self.records.places["point"][0].start if certified else None
+                    records[:top, places] = found[:top]
                     if paths is not None:
                         paths[places] = np.asarray(path)[:count, : paths.shape[1]]
 

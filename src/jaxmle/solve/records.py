@@ -99,11 +99,12 @@ class Record(NamedTuple):
     score: Any
     edge: Any
     cov: Any
-    point: Any
     start: Any
+    unit: Any
+    # The rest is kept only for fits that did not converge.
+    point: Any
     reference: Any
     neutral: Any
-    unit: Any
     free: Any
     gradient: Any
     hessian: Any

@@ -44,20 +44,20 @@ def clean(problem: Problem, columns: dict[str, Array]) -> Rows:
     columns = dict(columns)
     weighted = WEIGHTS in columns
     weights = jnp.where(complete, columns.pop(WEIGHTS, 1.0), 0.0)
-    present = weights != 0
 
     covariates = {name: columns[name] for name in model.covariates}
     valid = _in_every_column([jnp.abs(column) < jnp.inf for column in columns.values()])
     valid &= facts.support.contains(columns[X], facts.event_ndim, **covariates)
     valid &= (weights > 0) & (weights < jnp.inf)
     # A NaN weight carries word of an invalid row through the sum that is needed anyway.
-    weights = once(jnp.where(present & ~valid, jnp.nan, weights))
+    weights = once(jnp.where((weights != 0) & ~valid, jnp.nan, weights))
     nobs = total(weights)
+    present = weights != 0
     bad_row = _first(weights, jnp.isnan, jnp.isnan(nobs), -1)
     first = _first(weights, lambda weights: weights != 0, (weights[0] == 0) & (nobs != 0), 0)
 
     for name, column in columns.items():
-        columns[name] = jnp.where(_along_rows(present, column), column, column[first])
+        columns[name] = jnp.where(_along_rows(present, column), column, once(column[first]))
     scale = _scale(model, columns[X], weights)
     columns[X] *= 1 / scale
     count = total(complete) if weighted else nobs
