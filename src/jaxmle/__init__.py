@@ -36,6 +36,7 @@ from jaxmle.families.weibull import Weibull
 from jaxmle.families.weibull3 import Weibull3
 from jaxmle.families.zero_inflated_poisson import ZeroInflatedPoisson
 from jaxmle.fitting import fit, fit_many
+from jaxmle.inputs.censoring import censored, interval_censored
 from jaxmle.modeling.constraints import (
     covariance,
     greater_than,
@@ -92,6 +93,7 @@ __all__ = [
     "Weibull",
     "Weibull3",
     "ZeroInflatedPoisson",
+    "censored",
     "check_closed_form",
     "check_score",
     "closed_form",
@@ -101,6 +103,7 @@ __all__ = [
     "greater_than",
     "information",
     "interval",
+    "interval_censored",
     "loglik",
     "model",
     "newton",

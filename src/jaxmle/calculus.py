@@ -21,10 +21,11 @@ from jaxmle.modeling.names import require_known
 from jaxmle.precision import in_float64, is_traced
 from jaxmle.report.statuses import describe_invalid_row
 from jaxmle.result import Fit
+from jaxmle.solve.incomplete import log_term
 from jaxmle.solve.lanes import alone
 from jaxmle.solve.problem import Problem
 from jaxmle.solve.records import Outcome
-from jaxmle.solve.rows import X, clean
+from jaxmle.solve.rows import clean
 
 Named = Mapping[str, Any]
 
@@ -185,8 +186,7 @@ def _compile(
 
         def total(params: dict[str, Array]) -> Array:
             def term(row: dict[str, Array]) -> Array:
-                covariates = {name: row[name] for name in model.covariates}
-                return model.log_density(row[X], **model.arguments(params), **covariates)
+                return log_term(model, row, model.arguments(params))
 
             terms = jnp.where(rows.weights == 0, 0.0, jax.vmap(term)(rows.columns) * rows.weights)
             return model.restore_infinity(terms).sum()

@@ -19,7 +19,8 @@ from jaxmle.modeling.names import require_known
 from jaxmle.precision import in_float64, own_settings
 from jaxmle.report.tables import PrintsAsTable, Table
 from jaxmle.result import Fit
-from jaxmle.solve.rows import WEIGHTS, X
+from jaxmle.solve.incomplete import is_incomplete
+from jaxmle.solve.keys import WEIGHTS, X
 
 Named = Mapping[str, Any]
 
@@ -85,6 +86,8 @@ def check_score(
         raise ValueError("check_score takes one point, not a grid of parameter values.")
 
     datasets = make_datasets(gather_columns(model, x, weights, data), model.facts.event_ndim, None)
+    if is_incomplete(datasets.columns):
+        raise ValueError("check_score takes complete data; use mle.score for censored data.")
     columns = {name: datasets.take(name, np.zeros(1, int))[0] for name in datasets.columns}
     missing = np.any(
         [np.isnan(column).reshape(len(column), -1).any(axis=1) for column in columns.values()],

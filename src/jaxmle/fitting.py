@@ -22,6 +22,7 @@ from jaxmle.modeling.names import require_known
 from jaxmle.report.statuses import count_statuses
 from jaxmle.result import Fit, FitWarning
 from jaxmle.solution import Solution, make_estimates
+from jaxmle.solve.incomplete import is_incomplete
 from jaxmle.solve.problem import Problem
 from jaxmle.solve.records import Outcome
 from jaxmle.solve.trust_region import newton
@@ -34,6 +35,7 @@ class Options(TypedDict, total=False):
     fixed: Mapping[str, Any] | None
     bounds: Mapping[str, tuple[Any, Any]] | None
     weights: Any
+    truncation: tuple[Any, Any] | None
     data: Any
     optimizer: Any
     transform: bool
@@ -54,12 +56,15 @@ def fit(model: Model | str, x: Any, **options: Unpack[Options]) -> Fit:
 
     Args:
         model: A family, its name, or a function decorated with `mle.model`.
-        x: The observations. NaN, None and masked entries are left out.
+        x: The observations. NaN, None and masked entries are left out. `mle.censored` or
+            `mle.interval_censored` may stand in their place.
         start: Where the loop begins, by name. By default the family's own estimate, with
             retries from other starts if neither `start` nor `optimizer` is given.
         fixed: Values to hold, by name.
         bounds: A narrower range (low, high), by name. None leaves a side open.
         weights: Frequency weights: 3 means that the row occurs three times.
+        truncation: (low, high), to condition on low < X <= high. Each side is None, a scalar,
+            or a value per row.
         data: A dataframe or dict of columns. It supplies the model's covariates, and lets a
             column name stand for an array.
         optimizer: Any optax transformation. The default is `mle.newton()`.
@@ -67,7 +72,7 @@ def fit(model: Model | str, x: Any, **options: Unpack[Options]) -> Fit:
             log-likelihood, unscaled.
         max_steps: By default 2,000 for `newton`, and 10,000 for any other optimizer.
         tol: The largest remaining Newton step, in standard errors. By default the loop aims
-            for 1e-10, and once progress stops accepts 1e-6, or what rounding allows.
+            for 5e-11, and once progress stops accepts 1e-6, or what rounding allows.
         trace: Whether to keep the path in `fit.trace`.
         starts, seed: How many starts to try, and how to scatter them. The best maximum wins.
 
@@ -140,15 +145,20 @@ def solve(
         require_count(starts, "starts", 1)
 
     model = resolve_model(family)
-    columns = gather_columns(model, x, options.get("weights"), options.get("data"))
+    columns = gather_columns(
+        model, x, options.get("weights"), options.get("data"), options.get("truncation")
+    )
     datasets = make_datasets(columns, model.facts.event_ndim, axis)
     model = size_model(model, datasets, fixed, start)
+    restricted = bool(fixed or bounds) or is_incomplete(columns)
+    if closed_form and is_incomplete(columns):
+        raise ValueError("There is no closed form for censored data; use mle.fit.")
     problem = Problem(
         model,
         optimizer=newton() if optimizer is None else optimizer,
         transform=bool(transform),
         trace=bool(options.get("trace")),
-        internal=bool(model.facts.internal and transform and not fixed and not bounds),
+        internal=bool(model.facts.internal and transform and not restricted),
         bounded=bool(bounds),
         closed_form=closed_form,
         fingerprint=check_model(model, datasets),
@@ -167,7 +177,7 @@ def solve(
         starts=starts and int(starts),
         seed=options.get("seed", 0),
         given=given | (problem.internal and bool(start)),
-        restricted=bool(fixed or bounds),
+        restricted=restricted,
     )
 
     engine = Engine(problem, datasets)

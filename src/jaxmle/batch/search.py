@@ -6,8 +6,8 @@ import numpy as np
 
 from jaxmle.batch.engine import Engine
 from jaxmle.batch.verdict import diagnose
+from jaxmle.solve.keys import WEIGHTS, X
 from jaxmle.solve.records import Controls, Outcome
-from jaxmle.solve.rows import WEIGHTS, X
 from jaxmle.solve.starting import count_attempts
 
 _SCATTERED_STARTS = 6
@@ -32,8 +32,8 @@ class Strategy:
         retry: Whether a failed fit may be tried from other starts.
         starts: How many starts every dataset gets, or None to leave that to the model.
         given: The entries of `point` that the user chose, which only `starts` may override.
-        restricted: Whether parameters are held or bounded, which voids the model's word on
-            degenerate data.
+        restricted: Whether parameters are held or bounded, or the data incomplete. Each voids
+            the model's word on degenerate data.
     """
 
     retry: bool

@@ -16,7 +16,8 @@ from jaxmle.solve.records import Controls, Outcome, Record
 # A change in log-likelihood beyond these, and beyond what the fit had left, is real.
 _FALL, _RISE = 1e-7, 1e-5
 _PROFILE_STEPS = 200
-_FAR = 500
+# Along a link: within the range of `exp`, and then as good as infinite.
+_FAR = (500, 1e6)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -147,11 +148,12 @@ def _probe_axes(prober: _Prober) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         )
         base[which, axis] = np.where(falls_below | falls_above, base[which, axis], home)
         # The earlier axes are judged at this edge itself, if the likelihood can be had there.
-        pushed = base[which]
-        pushed[:, axis] += _FAR * side * prober.engine.problem.has_unit[axis]
-        more = (side != 0) & axes[which, :axis].any(axis=1)
-        more[more] = prober.trend(which[more], pushed[more]) == 0
-        base[which[more]] = pushed[more]
+        more = (side != 0) & axes[which, :axis].any(axis=1) & prober.engine.problem.has_unit[axis]
+        for far in _FAR:
+            pushed = base[which]
+            pushed[:, axis] += far * side
+            more[more] = prober.trend(which[more], pushed[more]) == 0
+            base[which[more]] = pushed[more]
         explained[which] &= (trend <= 0).all(axis=0) & ~(falls_below & falls_above)
     return direction, axes, explained
 

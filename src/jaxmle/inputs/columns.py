@@ -6,12 +6,20 @@ from typing import Any
 import numpy as np
 
 from jaxmle.batch.datasets import Datasets, filled
+from jaxmle.inputs.censoring import check_incomplete, observation_columns
 from jaxmle.inputs.numbers import as_numbers, is_list_of_arrays
 from jaxmle.modeling.models import Model
 from jaxmle.modeling.names import require_known
-from jaxmle.solve.rows import WEIGHTS, X
+from jaxmle.solve.keys import ENTRY, EVENT, EXIT, HIGH, WEIGHTS, X
 
-_TITLES = {X: "The data", WEIGHTS: "weights"}
+_TITLES = {
+    X: "The data",
+    WEIGHTS: "weights",
+    EVENT: "event",
+    HIGH: "high",
+    ENTRY: "The lower truncation point",
+    EXIT: "The upper truncation point",
+}
 
 
 def look_up(value: Any, data: Any) -> Any:
@@ -34,9 +42,14 @@ def _column_names(data: Any) -> list[Any]:
     return list(data if isinstance(data, Mapping) else getattr(data, "column_names", data.columns))
 
 
-def gather_columns(model: Model, x: Any, weights: Any, data: Any) -> dict[str, Any]:
+def gather_columns(
+    model: Model, x: Any, weights: Any, data: Any, truncation: Any = None
+) -> dict[str, Any]:
     """Every column that the likelihood needs, as the user gave it."""
-    columns = {X: look_up(x, data)}
+    columns = {
+        name: look_up(value, data) for name, value in observation_columns(x, truncation).items()
+    }
+    check_incomplete(model, columns)
     if weights is not None:
         columns[WEIGHTS] = look_up(weights, data)
     for name in model.covariates:
@@ -140,7 +153,7 @@ def _ragged(pieces: list[np.ndarray], columns: Mapping[str, Any], event_ndim: in
                 f"{title} must be a list with an array for each dataset, as long as that dataset."
             )
         parts = [filled(part) for part in parts if len(part)]
-        wanted = {X: event_ndim + 1, WEIGHTS: 1}.get(name, parts[0].ndim)
+        wanted = 1 + event_ndim * (name == X) if name in _TITLES else parts[0].ndim
         if any(part.ndim != wanted or part.shape[1:] != parts[0].shape[1:] for part in parts):
             raise ValueError(
                 f"{title} must be arrays with {wanted} axes that differ in length alone."

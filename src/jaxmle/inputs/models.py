@@ -12,10 +12,12 @@ import numpy as np
 
 from jaxmle.batch.datasets import Datasets, filled
 from jaxmle.families import FAMILIES
+from jaxmle.modeling.distribution import tails_inside
 from jaxmle.modeling.models import Model
 from jaxmle.modeling.names import require_known
 from jaxmle.precision import own_settings
-from jaxmle.solve.rows import X
+from jaxmle.solve.incomplete import is_incomplete
+from jaxmle.solve.keys import X
 
 MOST_PARAMETERS = 1000
 
@@ -71,7 +73,10 @@ def check_model(model: Model, datasets: Datasets) -> Hashable:
         return None
 
     def term(x: Any, values: Any) -> Any:
-        return jnp.asarray(model.log_density(x, **model.arguments(values)))
+        arguments = model.arguments(values)
+        if is_incomplete(datasets.columns):
+            tails_inside(model.facts, x, arguments)  # part of the likelihood, so of the fingerprint
+        return jnp.asarray(model.log_density(x, **arguments))
 
     shapes = {name: constraint.shape for name, constraint in model.constraints.items()}
     shapes.update({name: datasets.value_shapes[name] for name in model.covariates})

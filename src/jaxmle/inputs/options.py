@@ -16,7 +16,7 @@ from jaxmle.solve.records import Controls, request_packing
 Named = Mapping[str, Any]
 
 # In standard errors. The loop aims for the first, and accepts the second once progress stops.
-_TOLERANCE, _FALLBACK = 1e-10, 1e-6
+_TOLERANCE, _FALLBACK = 5e-11, 1e-6
 _NEWTON_STEPS, _OTHER_STEPS = 2_000, 10_000
 
 

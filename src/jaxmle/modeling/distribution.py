@@ -19,23 +19,32 @@ def has_tails(facts: Facts) -> bool:
     return bool(facts.tails or facts.logcdf or facts.logsf)
 
 
-def tails(facts: Facts, x: Array, arguments: dict[str, Any]) -> tuple[Array, Array]:
-    """log P(X <= x) and log P(X > x), for any x, infinite ones included."""
+def tails(
+    facts: Facts, x: Array, arguments: dict[str, Any], stand_in: Array | None = None
+) -> tuple[Array, Array]:
+    """log P(X <= x) and log P(X > x), for any x, infinite ones included.
+
+    `stand_in` is a value at which the formulas are safe to evaluate in place of such an x.
+    """
     support = facts.support
     x = jnp.floor(x) if support.discrete else x
     below = x < support.low if support.discrete or support.atom else x <= support.low
+    below |= x == -jnp.inf
     above = x >= support.high
-    inside = jnp.where(below | above, support.interior, x)
+    inside = jnp.where(below | above, support.interior if stand_in is None else stand_in, x)
+    return clamp_tails(*tails_inside(facts, inside, arguments), below, above)
+
+
+def tails_inside(facts: Facts, x: Array, arguments: dict[str, Any]) -> tuple[Array, Array]:
+    """The same, for an x that is known to be in the support."""
     if facts.tails:
-        lower, upper = facts.tails(inside, **arguments)
-    elif facts.logcdf:
-        lower = facts.logcdf(inside, **arguments)
-        upper = facts.logsf(inside, **arguments) if facts.logsf else log1mexp(lower)
-    else:
-        assert facts.logsf
-        upper = facts.logsf(inside, **arguments)
-        lower = log1mexp(upper)
-    return clamp_tails(lower, upper, below, above)
+        return facts.tails(x, **arguments)
+    if facts.logcdf:
+        lower = facts.logcdf(x, **arguments)
+        return lower, facts.logsf(x, **arguments) if facts.logsf else log1mexp(lower)
+    assert facts.logsf
+    upper = facts.logsf(x, **arguments)
+    return log1mexp(upper), upper
 
 
 def clamp_tails(lower: Array, upper: Array, below: Any, above: Any) -> tuple[Array, Array]:

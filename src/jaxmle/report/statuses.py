@@ -7,8 +7,8 @@ import numpy as np
 from jaxmle.batch.datasets import Datasets
 from jaxmle.modeling.models import Model
 from jaxmle.modeling.support import REAL_LINE
+from jaxmle.solve.keys import ENTRY, EVENT, EXIT, HIGH, WEIGHTS, X
 from jaxmle.solve.records import Outcome
-from jaxmle.solve.rows import WEIGHTS, X
 
 _ENDINGS = {
     Outcome.UNFINISHED: ("not_converged", "The search was interrupted."),
@@ -99,7 +99,10 @@ def describe_invalid_row(model: Model, datasets: Datasets, index: int, position:
             f"The weight {row[WEIGHTS]:g} {where} is invalid: weights count rows, "
             "so make it finite and 0 or more."
         )
-    for name, value in row.items():
+    if problem := _describe_ends(row, where):
+        return problem
+    for name in (X, *model.covariates):
+        value = row[name]
         if np.isinf(value).any():
             title = "The value" if name == X else f"The {name} value"
             return f"{title} {value} {where} is infinite. {REAL_LINE.remedy}"
@@ -111,6 +114,30 @@ def describe_invalid_row(model: Model, datasets: Datasets, index: int, position:
         f"The value {row[X]} {where}{context} is outside the support of {model.name}, whose "
         f"observations must be {support.description}. {support.remedy}"
     )
+
+
+def _describe_ends(row: dict[str, np.ndarray], where: str) -> str:
+    """What is wrong with a row's censoring or truncation, if anything."""
+    x, entry, exit_ = row[X], row.get(ENTRY, -np.inf), row.get(EXIT, np.inf)
+    if row.get(EVENT, 1) not in (0, 1):
+        return f"The event flag {row[EVENT]:g} {where} must be 1 for an event or 0 for censoring."
+    high = np.inf if row.get(EVENT, 1) == 0 else row.get(HIGH, x)
+    if np.any(x > high):
+        return f"The interval {where} has low {x} above high {high}. Swap or correct them."
+    window = f" and the truncation window ({entry}, {exit_}]" if ENTRY in row or EXIT in row else ""
+    if window and (x < entry if EVENT in row and x < high else high <= entry):
+        return (
+            f"The row {where} ends at {high if HIGH in row else x}, "
+            f"not after its entry at {entry}. Correct or drop it."
+        )
+    if np.any(x < high):
+        return (
+            f"The row {where} says {x} < X <= {high}, which leaves no value "
+            f"in the support{window}. Correct or drop it."
+        )
+    if window and x > exit_:
+        return f"The value {x} {where} is above the truncation point {exit_}. Correct or drop it."
+    return ""
 
 
 def count_statuses(statuses: np.ndarray) -> str:

@@ -50,7 +50,7 @@ def _translate(
 ) -> tuple[Array, Array, Array]:
     params = coordinates.params(point)
     (score,) = jax.vjp(coordinates.point, params)[1](-rows.nobs * gradient)
-    return params, -rows.nobs * (value + jnp.log(rows.scale)), score
+    return params, -rows.nobs * value - rows.exact * jnp.log(rows.scale), score
 
 
 def _report(

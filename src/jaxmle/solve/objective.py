@@ -11,7 +11,8 @@ from jax import Array
 
 from jaxmle.modeling.summaries import total
 from jaxmle.solve.coordinates import Coordinates
-from jaxmle.solve.rows import Rows, X
+from jaxmle.solve.incomplete import log_term
+from jaxmle.solve.rows import Rows
 from jaxmle.solve.staging import Staged
 from jaxmle.solve.summation import sum_over_rows
 
@@ -27,9 +28,7 @@ def build_objective(coordinates: Coordinates, rows: Rows, on_cpu: bool) -> Objec
     model = coordinates.problem.searched
 
     def term(links: dict[str, Array], row: dict[str, Array]) -> Array:
-        covariates = {name: row[name] for name in model.covariates}
-        value = model.log_density(row[X], **coordinates.arguments(links), **covariates)
-        return jnp.asarray(value, float)
+        return log_term(model, row, coordinates.arguments(links))
 
     scalars = all(not constraint.shape for constraint in model.constraints.values())
     by_observation = scalars and len(model.constraints) <= _MOST_SCALARS

@@ -9,11 +9,10 @@ from jax import Array, lax
 from jaxmle.modeling.constraints import Interval
 from jaxmle.modeling.models import Model
 from jaxmle.modeling.summaries import average, total
+from jaxmle.solve.incomplete import is_incomplete, read_ends
+from jaxmle.solve.keys import ENDS, EVENT, WEIGHTS, X
 from jaxmle.solve.lanes import count_in_block, once
 from jaxmle.solve.problem import Problem
-
-# Keys of the columns that are not covariates. No Python argument can have these names.
-X, WEIGHTS = ":x", ":weights"
 
 _EXPONENT_BITS = 0x7FF << 52
 
@@ -22,8 +21,9 @@ class Rows(NamedTuple):
     """Clean rows. A missing or absent one has weight 0 and repeats the first real row.
 
     Attributes:
-        columns: The observations, divided by `scale`, and the covariates.
+        columns: The observations and their ends, divided by `scale`, and the covariates.
         nobs: The sum of the weights.
+        exact: The part of that sum from rows that are not censored.
         complete: How many rows were not missing.
         bad_row: The position of the first invalid row, or -1.
         scale: The unit in which the density is evaluated.
@@ -32,6 +32,7 @@ class Rows(NamedTuple):
     columns: dict[str, Array]
     weights: Array
     nobs: Array
+    exact: Array
     complete: Array
     bad_row: Array
     scale: Array
@@ -46,8 +47,11 @@ def clean(problem: Problem, columns: dict[str, Array]) -> Rows:
     weights = jnp.where(complete, columns.pop(WEIGHTS, 1.0), 0.0)
 
     covariates = {name: columns[name] for name in model.covariates}
-    valid = _in_every_column([jnp.abs(column) < jnp.inf for column in columns.values()])
-    valid &= facts.support.contains(columns[X], facts.event_ndim, **covariates)
+    if is_incomplete(columns):
+        columns, valid = read_ends(model, columns)
+    else:
+        valid = facts.support.contains(columns[X], facts.event_ndim, **covariates)
+    valid &= _in_every_column([jnp.abs(column) < jnp.inf for column in covariates.values()])
     valid &= (weights > 0) & (weights < jnp.inf)
     # A NaN weight carries word of an invalid row through the sum that is needed anyway.
     weights = once(jnp.where((weights != 0) & ~valid, jnp.nan, weights))
@@ -59,9 +63,11 @@ def clean(problem: Problem, columns: dict[str, Array]) -> Rows:
     for name, column in columns.items():
         columns[name] = jnp.where(_along_rows(present, column), column, once(column[first]))
     scale = _scale(model, columns[X], weights)
-    columns[X] *= 1 / scale
+    for name in [name for name in (X, *ENDS) if name in columns]:
+        columns[name] *= 1 / scale
+    exact = total(weights * columns[EVENT]) if EVENT in columns else nobs
     count = total(complete) if weighted else nobs
-    return Rows(columns, weights, nobs, count, bad_row, scale)
+    return Rows(columns, weights, nobs, exact, count, bad_row, scale)
 
 
 def _in_every_column(tests: list[Array]) -> Array:

@@ -16,16 +16,19 @@ from jaxmle.modeling.models import Model
 from jaxmle.modeling.names import require_known
 from jaxmle.modeling.summaries import mean_and_variance, unless_known
 from jaxmle.solve.coordinates import Coordinates
+from jaxmle.solve.incomplete import is_incomplete
+from jaxmle.solve.keys import X
 from jaxmle.solve.lanes import once
 from jaxmle.solve.problem import Problem
 from jaxmle.solve.records import Request
-from jaxmle.solve.rows import Rows, X
+from jaxmle.solve.rows import Rows
 from jaxmle.solve.staging import with_fast_logarithms
 
 # A start on an edge moves this far along its link, where the likelihood is level to rounding.
 _DEEP = 46.0
 # A value held on an edge gets a link that is as good as infinite, yet gives 0 when times 0.
 _ENDLESS = 1e150
+_COLLAPSED = 32.0
 _GUESSES = 6
 
 
@@ -78,7 +81,19 @@ def find_start(
     }
     plain = coordinates.flatten(_in_data_units(coordinates, values))
     ruled = estimate_by_rule(coordinates, rows, request, on_cpu)
-    ruled = jnp.where(jnp.isnan(ruled), plain, ruled)
+    usable = ~jnp.isnan(ruled)
+    if is_incomplete(rows.columns):
+        # The rule took every row as observed, so an edge or a collapse says nothing here.
+        travel = jnp.abs(coordinates.point(ruled) - coordinates.point(plain)) * problem.has_unit
+        usable &= jnp.concatenate(
+            [
+                jnp.full(
+                    block.constraint.shape, (travel[block.in_point] < _COLLAPSED).all()
+                ).ravel()
+                for block in problem.blocks
+            ]
+        )
+    ruled = jnp.where(usable, ruled, plain)
     params = jnp.where(jnp.isnan(request.params), ruled, request.params)
     neutral, reference, point = once(jax.vmap(coordinates.point)(jnp.stack([plain, ruled, params])))
 

@@ -1,0 +1,11 @@
+"""Keys of the columns that are not covariates. No Python argument can have these names."""
+
+X, WEIGHTS = ":x", ":weights"
+# Censored data have X as the time or the lower end, and one of these.
+EVENT, HIGH = ":event", ":high"
+# The truncation window.
+ENTRY, EXIT = ":entry", ":exit"
+# Cleaning adds these: the lower end, and 1 where a censored row says anything at all.
+LOW, INFORMATIVE = ":low", ":informative"
+
+ENDS = (LOW, HIGH, ENTRY, EXIT)
