@@ -101,3 +101,10 @@ def test_newton_is_an_ordinary_optax_transformation():
     for _ in range(60):
         params, state = step(params, state)
     assert params == pytest.approx({"x": 1, "y": 1}, abs=1e-4)
+
+
+def test_a_trace_follows_the_winning_start():
+    x = np.random.default_rng(3).standard_t(1, (30, 7))
+    fits = quietly(mle.fit_many, mle.StudentT, x, trace=True)
+    fits = fits[fits.converged]
+    np.testing.assert_array_equal(fits.trace.loglik[:, -1], fits.loglik)

@@ -72,6 +72,13 @@ def my_logit(y, a, b, dose):
             {"loc": 0, "scale": 2.02**0.5, "skew": INF},
             2.5 * np.log(2 / np.pi / 2.02) - 2.5,
         ),
+        (
+            mle.BetaBinomial,
+            [0, 20, 0, 0, 0],
+            {"data": {"trials": 20}},
+            {"a": 0, "b": 0},
+            np.log(0.2 * 0.8**4),
+        ),
         (my_logit, [0, 0, 1, 1], {"data": {"dose": [1, 2, 3, 4]}}, {"a": -INF, "b": INF}, 0),
         (
             my_logit,

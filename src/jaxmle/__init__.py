@@ -48,6 +48,7 @@ from jaxmle.modeling.constraints import (
     unit_interval,
     vector,
 )
+from jaxmle.modeling.inflation import zero_inflated
 from jaxmle.modeling.models import Model, model
 from jaxmle.modeling.reparameterization import reparameterize
 from jaxmle.modeling.support import Support
@@ -116,4 +117,5 @@ __all__ = [
     "special",
     "unit_interval",
     "vector",
+    "zero_inflated",
 ]

@@ -189,6 +189,7 @@ def solve(
     paths = None
     if problem.trace:
         replays = np.array(requests)
-        engine.requests.unpack(replays).point[...] = record.start
+        replay = engine.requests.unpack(replays)
+        replay.point[...], replay.attempt[...] = record.start, record.attempt
         paths = engine.trace(replays, controls, estimates.steps)
     return Solution(problem, datasets, held, estimates, paths)

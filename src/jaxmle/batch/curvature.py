@@ -51,7 +51,7 @@ def examine(record: Record, has_unit: np.ndarray) -> Curvature:
         scaled = hessian / scale[:, :, None] / scale[:, None, :]
         both = kept[:, :, None] & kept[:, None, :]
         values, vectors = np.linalg.eigh(
-            np.where(both, np.nan_to_num(scaled), np.eye(kept.shape[1]))
+            np.where(both, np.nan_to_num(scaled).clip(-1e50, 1e50), np.eye(kept.shape[1]))
         )
         directions = vectors / scale[:, :, None]
         lengths = np.linalg.norm(directions, axis=1)

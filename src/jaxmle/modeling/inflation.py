@@ -23,6 +23,8 @@ def zero_inflated(family: Model) -> Model:
 
     For a continuous family, such as rainfall amounts, that is a point mass at 0.
     """
+    if not isinstance(family, Model):
+        raise TypeError(f"zero_inflated takes a family such as mle.Gamma, but got {family!r}.")
     facts, support = family.facts, family.facts.support
     if "zero" in family.constraints or facts.event_ndim or facts.resize or facts.irregular:
         raise ValueError(

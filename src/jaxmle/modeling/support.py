@@ -53,7 +53,7 @@ REAL_LINE = Support()
 POSITIVE = Support(
     "positive",
     low=0,
-    remedy="Correct it or set it to NaN. True zeros need a point mass at zero or left censoring.",
+    remedy="Correct it or set it to NaN. For true zeros, use mle.zero_inflated or censoring.",
 )
 NONNEGATIVE = Support("zero or more", low=0, closed=True)
 COUNTS = Support("whole numbers, zero or more", low=0, closed=True, discrete=True)

@@ -79,7 +79,10 @@ def assess(
     # as the score, and the step is tiny too.
     firm = jnp.sqrt(decrement) <= 1e-4 * (pivots / curvature).min()
     tiny = (jnp.abs(step) <= jnp.where(firm, 1e-8, 4 * EPSILON) * size).all()
-    settled = (pivots > pivot_floor(hessian, least)).all() & (steady | tiny)
+    # Far along a ridge, a pivot that is tiny in both senses is the density's own rounding error.
+    weak = (least > 0) & (pivots < 1e9 * least) & (pivots < 1e-11 * curvature)
+    definite = ((pivots > pivot_floor(hessian, least)) & ~weak).all()
+    settled = definite & (steady | tiny)
     value, distance, resolution, settled = once((value, distance, resolution, settled))
     return Iterate(
         point, value, full_gradient, full_hessian, free, pivots, distance, resolution, settled

@@ -100,6 +100,7 @@ def _report(
         edge=edge,
         cov=cov,
         point=kept.point,
+        attempt=request.attempt,
         start=start.point,
         reference=start.reference,
         neutral=start.neutral,

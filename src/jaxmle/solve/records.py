@@ -79,7 +79,7 @@ class Record(NamedTuple):
         bad_row: The position of the first invalid row.
         redundant: How many directions are flat with no edge to explain it.
         edge: 1 for each entry of `params` that lies on an edge.
-        start: The point where the loop began.
+        attempt, start: Which of the model's starts set the units, and where the loop began.
         reference: The model's own start, moved off any edge.
         neutral: The point where every parameter is 0 or 1 in the units of the data.
         unit: A sizeable step in each entry of `point`.
@@ -99,6 +99,7 @@ class Record(NamedTuple):
     score: Any
     edge: Any
     cov: Any
+    attempt: Any
     start: Any
     unit: Any
     # The rest is kept only for fits that did not converge.
