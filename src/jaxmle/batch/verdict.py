@@ -133,6 +133,9 @@ def _probe_axes(prober: _Prober) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     # Two coordinates can share one limit between them, so each is sent far enough to do it alone.
     base = record.point + axes * travel
     direction, explained = np.zeros_like(travel), np.ones(len(axes), bool)
+    # Coordinates that must run together, as under separation, each fall both ways alone.
+    together = np.asarray(axes.sum(axis=1) > 1)
+    together[together] = prober.trend(np.flatnonzero(together), base[together]) == 0
     for axis in np.flatnonzero(axes.any(axis=0))[::-1]:
         which = np.flatnonzero(axes[:, axis])
         home, stride = record.reference[which, axis], 4 * curvature.unit[which, axis]
@@ -142,7 +145,8 @@ def _probe_axes(prober: _Prober) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
         trend = prober.trend(np.tile(which, len(stops)), points).reshape(stops.shape)
         falls_below = ((trend < 0) & (stops < record.point[which, axis])).any(axis=0)
         falls_above = ((trend < 0) & (stops > record.point[which, axis])).any(axis=0)
-        side = falls_below.astype(int) - falls_above
+        both_ways = falls_below & falls_above
+        side = np.where(both_ways, np.sign(travel[which, axis]), falls_below * 1 - falls_above)
         direction[which, axis] = side * np.maximum(
             np.abs(travel[which, axis]) / curvature.unit[which, axis], 1
         )
@@ -154,7 +158,7 @@ def _probe_axes(prober: _Prober) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
             pushed[:, axis] += far * side
             more[more] = prober.trend(which[more], pushed[more]) == 0
             base[which[more]] = pushed[more]
-        explained[which] &= (trend <= 0).all(axis=0) & ~(falls_below & falls_above)
+        explained[which] &= (trend <= 0).all(axis=0) & (together[which] | ~both_ways)
     return direction, axes, explained
 
 
