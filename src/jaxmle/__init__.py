@@ -49,7 +49,7 @@ from jaxmle.modeling.constraints import (
     vector,
 )
 from jaxmle.modeling.inflation import zero_inflated
-from jaxmle.modeling.models import Model, model
+from jaxmle.modeling.models import Model, model, series_model
 from jaxmle.modeling.reparameterization import reparameterize
 from jaxmle.modeling.support import Support
 from jaxmle.result import Fit, FitWarning
@@ -113,6 +113,7 @@ __all__ = [
     "real",
     "reparameterize",
     "score",
+    "series_model",
     "simplex",
     "special",
     "unit_interval",

@@ -11,18 +11,19 @@ from jax import Array
 from jax.flatten_util import ravel_pytree
 
 from jaxmle.batch.datasets import Datasets
-from jaxmle.fitting import Options, solve
-from jaxmle.inputs.columns import gather_columns, make_datasets
+from jaxmle.inputs.columns import one_dataset
 from jaxmle.inputs.models import check_model, resolve_model, size_model
 from jaxmle.inputs.numbers import as_floats
 from jaxmle.inputs.options import as_mapping
+from jaxmle.inputs.task import Options, read_task
 from jaxmle.modeling.models import Model
 from jaxmle.modeling.names import require_known
 from jaxmle.precision import in_float64, is_traced
 from jaxmle.report.statuses import describe_invalid_row
 from jaxmle.result import Fit
-from jaxmle.solve.incomplete import log_term
+from jaxmle.solution import solve
 from jaxmle.solve.lanes import alone
+from jaxmle.solve.objective import log_terms
 from jaxmle.solve.problem import Problem
 from jaxmle.solve.records import Outcome
 from jaxmle.solve.rows import clean
@@ -118,14 +119,13 @@ def closed_form(
     if model.facts.closed_form is None:
         raise ValueError(f"{model.name} has no closed-form estimator; use mle.fit, which iterates.")
     options: Options = {"data": data, "weights": weights, "fixed": fixed}
-    result = Fit(solve(model, x, axis, options, closed_form=True))
+    result = Fit(solve(read_task(model, x, options, axis, closed_form=True)))
     if not result.shape and not result.converged:
         raise ValueError(result.message)
     if fixed:
         # A formula need not survive holding a parameter, so see that it is still the maximum.
-        check = solve(
-            _starting_at_closed_form(model), x, axis, {**options, "max_steps": 0, "starts": 1}
-        )
+        options |= {"max_steps": 0, "starts": 1}
+        check = solve(read_task(_starting_at_closed_form(model), x, options, axis))
         if (check.estimates.outcome == Outcome.OUT_OF_STEPS).any():
             raise ValueError(
                 f"{model.name} has no closed form with {', '.join(fixed)} fixed; use mle.fit."
@@ -143,7 +143,7 @@ def _check(
 ) -> _Call:
     model = resolve_model(family)
     params, fixed = as_mapping(params, "params"), as_mapping(fixed, "fixed")
-    datasets = make_datasets(gather_columns(model, x, weights, data), model.facts.event_ndim, None)
+    datasets = one_dataset(model, x, weights, data)
     model = size_model(model, datasets, fixed, params)
     values = {**params, **fixed}
     require_known(values, model.constraints, f"parameter of {model.name}")
@@ -185,10 +185,8 @@ def _compile(
         rows = alone(functools.partial(clean, Problem(model.using(units={}))))(columns)
 
         def total(params: dict[str, Array]) -> Array:
-            def term(row: dict[str, Array]) -> Array:
-                return log_term(model, row, model.arguments(params))
-
-            terms = jnp.where(rows.weights == 0, 0.0, jax.vmap(term)(rows.columns) * rows.weights)
+            terms = log_terms(model, rows.columns, model.arguments(params), None)
+            terms = jnp.where(rows.weights == 0, 0.0, terms * rows.weights)
             return model.restore_infinity(terms).sum()
 
         def at(point: dict[str, Array]) -> Any:

@@ -9,16 +9,17 @@ from typing import Any
 import numpy as np
 
 from jaxmle.calculus import closed_form, loglik, score
-from jaxmle.fitting import solve
-from jaxmle.inputs.columns import gather_columns, make_datasets
+from jaxmle.inputs.columns import one_dataset
 from jaxmle.inputs.models import resolve_model
 from jaxmle.inputs.numbers import as_floats
 from jaxmle.inputs.options import as_mapping
+from jaxmle.inputs.task import read_task
 from jaxmle.modeling.models import Model
 from jaxmle.modeling.names import require_known
 from jaxmle.precision import in_float64, own_settings
 from jaxmle.report.tables import PrintsAsTable, Table
 from jaxmle.result import Fit
+from jaxmle.solution import solve
 from jaxmle.solve.incomplete import is_incomplete
 from jaxmle.solve.keys import WEIGHTS, X
 
@@ -85,7 +86,7 @@ def check_score(
     if any(values[name].ndim > len(each.shape) for name, each in model.constraints.items()):
         raise ValueError("check_score takes one point, not a grid of parameter values.")
 
-    datasets = make_datasets(gather_columns(model, x, weights, data), model.facts.event_ndim, None)
+    datasets = one_dataset(model, x, weights, data)
     if is_incomplete(datasets.columns):
         raise ValueError("check_score takes complete data; use mle.score for censored data.")
     columns = {name: datasets.take(name, np.zeros(1, int))[0] for name in datasets.columns}
@@ -206,9 +207,8 @@ def check_closed_form(
         if name not in model.facts.irregular
     }
     options: Any = {"data": data, "weights": weights, "fixed": fixed, "optimizer": optimizer}
-    fit, fit_seconds = _timed(
-        lambda: Fit(solve(model, x, axis, {**options, "start": {**neutral, **(start or {})}}))
-    )
+    options["start"] = {**neutral, **(start or {})}
+    fit, fit_seconds = _timed(lambda: Fit(solve(read_task(model, x, options, axis))))
     errors = {}
     for name, value in exact.items():
         found = fit.params[name]

@@ -1,49 +1,15 @@
 """`fit` and `fit_many`."""
 
 import warnings
-from collections.abc import Mapping
-from typing import Any, TypedDict, Unpack
+from typing import Any, Unpack
 
 import numpy as np
 
-from jaxmle.batch.engine import Engine
-from jaxmle.batch.search import Strategy, maximize
-from jaxmle.inputs.columns import gather_columns, make_datasets
-from jaxmle.inputs.models import check_model, resolve_model, size_model
-from jaxmle.inputs.options import (
-    as_mapping,
-    check_problem,
-    make_controls,
-    make_requests,
-    require_count,
-)
+from jaxmle.inputs.task import Options, read_task
 from jaxmle.modeling.models import Model
-from jaxmle.modeling.names import require_known
 from jaxmle.report.statuses import count_statuses
 from jaxmle.result import Fit, FitWarning
-from jaxmle.solution import Solution, make_estimates
-from jaxmle.solve.incomplete import is_incomplete
-from jaxmle.solve.problem import Problem
-from jaxmle.solve.records import Outcome
-from jaxmle.solve.trust_region import newton
-
-
-class Options(TypedDict, total=False):
-    """The keyword options of `fit` and `fit_many`, which `fit` describes."""
-
-    start: Mapping[str, Any] | None
-    fixed: Mapping[str, Any] | None
-    bounds: Mapping[str, tuple[Any, Any]] | None
-    weights: Any
-    truncation: tuple[Any, Any] | None
-    data: Any
-    optimizer: Any
-    transform: bool
-    max_steps: int | None
-    tol: float | None
-    trace: bool
-    starts: int | None
-    seed: int
+from jaxmle.solution import solve
 
 
 def fit(model: Model | str, x: Any, **options: Unpack[Options]) -> Fit:
@@ -67,6 +33,9 @@ def fit(model: Model | str, x: Any, **options: Unpack[Options]) -> Fit:
             or a value per row.
         data: A dataframe or dict of columns. It supplies the model's covariates, and lets a
             column name stand for an array.
+        formulas: Covariates by parameter, such as {"mu": "~ x + g"}, in formulaic's syntax.
+            Formulas are code, so use only those that you trust.
+        offset: A column to add to a parameter's link, by name.
         optimizer: Any optax transformation. The default is `mle.newton()`.
         transform: If False, the optimizer sees the natural parameters and the summed negative
             log-likelihood, unscaled.
@@ -82,7 +51,7 @@ def fit(model: Model | str, x: Any, **options: Unpack[Options]) -> Fit:
     Warns:
         FitWarning: For any other status than "converged", unless it is the family's usual edge.
     """
-    result = Fit(solve(model, x, None, options))
+    result = Fit(solve(read_task(model, x, options)))
     if result.converged:
         return result
     if result.status in ("no_data", "invalid_data"):
@@ -94,7 +63,9 @@ def fit(model: Model | str, x: Any, **options: Unpack[Options]) -> Fit:
     return result
 
 
-def fit_many(model: Model | str, x: Any, *, axis: int = -1, **options: Unpack[Options]) -> Fit:
+def fit_many(
+    model: Model | str, x: Any, *, axis: int = -1, by: Any = None, **options: Unpack[Options]
+) -> Fit:
     """Fit a model to each of many datasets, with the options of `fit`.
 
     >>> import jaxmle as mle
@@ -103,11 +74,12 @@ def fit_many(model: Model | str, x: Any, *, axis: int = -1, **options: Unpack[Op
 
     Args:
         x: An array whose axis `axis` holds the observations, or a list of datasets of any lengths.
+        by: The name of a column of keys, or a list of names. Each key's rows are a dataset.
 
     `start`, `fixed` and `bounds` may give one value per dataset. A bad dataset gets a status and
     never raises. One `FitWarning` counts the statuses if any needs attention.
     """
-    result = Fit(solve(model, x, axis, options))
+    result = Fit(solve(read_task(model, x, options, axis, by)))
     if _needs_warning(result):
         warnings.warn(
             f"{result.model.name} fits: {count_statuses(np.asarray(result.status))}. "
@@ -126,70 +98,3 @@ def _needs_warning(result: Fit) -> bool:
         if name not in result.model.facts.edges:
             ordinary &= ~np.reshape(on_edge, (*result.shape, -1)).any(axis=-1)
     return not np.all(result.converged | (ordinary & bool(result.model.facts.edges)))
-
-
-def solve(
-    family: Model | str, x: Any, axis: int | None, options: Options, closed_form: bool = False
-) -> Solution:
-    """Check the call and run the engine. `axis` is None for one dataset."""
-    require_known(options, Options.__annotations__, "option")
-    start, fixed, bounds = (
-        as_mapping(options.get(name), name) for name in ("start", "fixed", "bounds")
-    )
-    optimizer, transform, starts = (
-        options.get("optimizer"),
-        options.get("transform", True),
-        options.get("starts"),
-    )
-    if starts is not None:
-        require_count(starts, "starts", 1)
-
-    model = resolve_model(family)
-    columns = gather_columns(
-        model, x, options.get("weights"), options.get("data"), options.get("truncation")
-    )
-    datasets = make_datasets(columns, model.facts.event_ndim, axis)
-    model = size_model(model, datasets, fixed, start)
-    restricted = bool(fixed or bounds) or is_incomplete(columns)
-    if closed_form and is_incomplete(columns):
-        raise ValueError("There is no closed form for censored data; use mle.fit.")
-    problem = Problem(
-        model,
-        optimizer=newton() if optimizer is None else optimizer,
-        transform=bool(transform),
-        trace=bool(options.get("trace")),
-        internal=bool(model.facts.internal and transform and not restricted),
-        bounded=bool(bounds),
-        closed_form=closed_form,
-        fingerprint=check_model(model, datasets),
-    )
-    check_problem(problem, start, bounds)
-    controls = make_controls(problem, options.get("max_steps"), options.get("tol"))
-    requests = make_requests(problem, datasets.shape, start, fixed, bounds)
-
-    held, given = np.zeros(problem.size, bool), np.zeros(problem.dimension, bool)
-    dimension = problem.dimension
-    for name, constraint, in_params, in_point in problem.blocks:
-        held[in_params], given[in_point] = name in fixed, name in start or name in fixed
-        dimension -= constraint.dimension * (name in fixed)
-    strategy = Strategy(
-        retry=not start and optimizer is None,
-        starts=starts and int(starts),
-        seed=options.get("seed", 0),
-        given=given | (problem.internal and bool(start)),
-        restricted=restricted,
-    )
-
-    engine = Engine(problem, datasets)
-    record = engine.records.unpack(maximize(engine, requests, controls, strategy))
-    if fixed:
-        unknown = np.isnan(engine.requests.unpack(requests).params[:, held]).any(axis=1)
-        record.outcome[unknown] = Outcome.INVALID_DATA
-    estimates = make_estimates(record, held, dimension, datasets.lengths)
-    paths = None
-    if problem.trace:
-        replays = np.array(requests)
-        replay = engine.requests.unpack(replays)
-        replay.point[...], replay.attempt[...] = record.start, record.attempt
-        paths = engine.trace(replays, controls, estimates.steps)
-    return Solution(problem, datasets, held, estimates, paths)

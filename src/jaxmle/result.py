@@ -71,7 +71,9 @@ class Fit(PrintsAsTable):
     @property
     def shape(self) -> tuple[int, ...]:
         """The batch's axes: () for one dataset."""
-        return self._solution.datasets.shape if self._positions is None else self._positions.shape
+        return (
+            self._solution.task.datasets.shape if self._positions is None else self._positions.shape
+        )
 
     @functools.cached_property
     def params(self) -> ByName:
@@ -179,7 +181,7 @@ class Fit(PrintsAsTable):
     def _indices(self) -> np.ndarray:
         if self._positions is not None:
             return self._positions
-        return np.arange(self._solution.datasets.count).reshape(self.shape)
+        return np.arange(self._solution.task.datasets.count).reshape(self.shape)
 
     def _select(self, array: np.ndarray) -> Any:
         """The solution's arrays are read-only, and so are their views."""
@@ -195,7 +197,7 @@ class Fit(PrintsAsTable):
         return ByName(
             {
                 name: array[..., place].reshape(array.shape[:-1] + constraint.shape)[()]
-                for name, constraint, place, _ in self._solution.problem.blocks
+                for name, constraint, place, _ in self._solution.problem.entries
             }
         )
 
@@ -204,5 +206,5 @@ class Fit(PrintsAsTable):
         if self.shape:
             return summarize_many(self.model, solution.labels, self._estimates)
         return summarize_one(
-            self.model, solution.labels, solution.held, self._estimates, self.message
+            self.model, solution.labels, solution.task.held, self._estimates, self.message
         )

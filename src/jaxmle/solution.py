@@ -6,7 +6,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxmle.batch.datasets import Datasets
+from jaxmle.batch.engine import Engine
+from jaxmle.batch.search import maximize
+from jaxmle.inputs.task import Task
 from jaxmle.report.statuses import STATUSES, describe, describe_invalid_row
 from jaxmle.solve.problem import Problem
 from jaxmle.solve.records import Outcome, Record
@@ -49,15 +51,16 @@ class Solution:
     """One call's answers, with what they were computed from.
 
     Attributes:
-        held: Which entries of `params` the user fixed.
         paths: If traced, `params`, `loglik` and `score` side by side, by dataset and step.
     """
 
-    problem: Problem
-    datasets: Datasets
-    held: np.ndarray
+    task: Task
     estimates: Estimates
     paths: np.ndarray | None
+
+    @property
+    def problem(self) -> Problem:
+        return self.task.problem
 
     def __post_init__(self) -> None:
         for array in (*self.estimates, self.paths):
@@ -69,14 +72,14 @@ class Solution:
         """A name for each entry of `params`, such as "mu" or "cov[0,1]"."""
         return [
             f"{name}[{','.join(map(str, index))}]" if index else name
-            for name, constraint, *_ in self.problem.blocks
+            for name, constraint, *_ in self.problem.entries
             for index in np.ndindex(constraint.shape)
         ]
 
     def message(self, index: int) -> str:
         found, model = self.estimates, self.problem.model
         if found.bad_row[index] >= 0:
-            return describe_invalid_row(model, self.datasets, index, found.bad_row[index])
+            return describe_invalid_row(model, self.task.datasets, index, found.bad_row[index])
         entries = list(zip(self.labels, found.params[index], found.at_boundary[index], strict=True))
         return describe(
             model,
@@ -87,10 +90,26 @@ class Solution:
         )
 
 
-def make_estimates(
-    record: Record, held: np.ndarray, dimension: int, lengths: np.ndarray
-) -> Estimates:
+def solve(task: Task) -> Solution:
+    engine = Engine(task.problem, task.datasets)
+    record = engine.records.unpack(maximize(engine, task.requests, task.controls, task.strategy))
+    if task.fixed:
+        values = engine.requests.unpack(task.requests).params[:, task.held]
+        record.params[:, task.held] = values
+        record.outcome[np.isnan(values).any(axis=1)] = Outcome.INVALID_DATA
+    estimates, paths = _make_estimates(task, record), None
+    if task.problem.trace:
+        replays = np.array(task.requests)
+        replay = engine.requests.unpack(replays)
+        replay.point[...], replay.attempt[...] = record.start, record.attempt
+        paths = engine.trace(replays, task.controls, estimates.steps)
+    return Solution(task, estimates, paths)
+
+
+def _make_estimates(task: Task, record: Record) -> Estimates:
     """Blank whatever a fit's outcome does not vouch for."""
+    held, datasets = task.held, task.datasets
+    trimmed = 0 if datasets.trimmed is None else datasets.trimmed.sum(axis=0)
     outcome = record.outcome.astype(np.int8)
     params, score, cov, loglik = (
         np.array(field) for field in (record.params, record.score, record.cov, record.loglik)
@@ -113,9 +132,9 @@ def make_estimates(
         at_boundary=edge,
         cov=cov,
         loglik=loglik,
-        dimension=dimension - record.redundant,
+        dimension=task.dimension - record.redundant,
         nobs=np.array(record.nobs),
-        dropped=np.where(record.rows < 0, 0, lengths - record.rows.astype(int)),
+        dropped=np.where(record.rows < 0, 0, datasets.lengths - record.rows.astype(int)) + trimmed,
         bad_row=record.bad_row.astype(int),
         steps=record.steps.astype(int),
     )

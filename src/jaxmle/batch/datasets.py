@@ -22,6 +22,7 @@ class Datasets:
         length: The number of rows in the longest dataset.
         offsets: In a ragged batch, where each dataset starts, and where the last one ends.
         value_shapes: The shape of one row of each column.
+        trimmed: How many missing rows were cut from the start, and from the end, of each series.
     """
 
     shape: tuple[int, ...]
@@ -29,6 +30,7 @@ class Datasets:
     length: int
     offsets: np.ndarray | None
     value_shapes: Mapping[str, tuple[int, ...]]
+    trimmed: np.ndarray | None = None
 
     @property
     def count(self) -> int:

@@ -43,9 +43,12 @@ class Engine:
         self._device = current_device()
         self._on_cpu = is_cpu(self._device)
         self._signature = tuple(datasets.value_shapes.items())
-        values = sum(math.prod(shape) for shape in datasets.value_shapes.values())
+        self._own = {
+            name: shape for name, shape in self._signature if name not in problem.shared_columns
+        }
+        values = sum(map(math.prod, self._own.values()))
         row_cost = max(1, (values + problem.dimension) // 8)
-        shapes = plan_shapes(datasets.lengths, datasets.offsets is not None, row_cost, self._on_cpu)
+        shapes = plan_shapes(datasets, problem.model.facts.series, row_cost, self._on_cpu)
         self._shapes = [shape._replace(blocks=1) for shape in shapes] if problem.trace else shapes
 
     def run(
@@ -127,9 +130,15 @@ class Engine:
         for _ in range(workers):
             chunks.put(None)
 
+        shared = {}
+        for name in self.problem.shared_columns:
+            block = np.empty((1, shape.width, *self.datasets.value_shapes[name]))
+            self.datasets.copy_into(block, name, slice(0, 1))
+            shared[name] = block[0]
+
         def work(cancelled: Callable[[], bool]) -> None:
             buffers = {
-                name: _buffer(name, *shape, *value_shape) for name, value_shape in self._signature
+                name: _buffer(name, *shape, *value_shape) for name, value_shape in self._own.items()
             }
             asked = np.zeros((self.requests.height, shape.capacity))
             with own_settings():
@@ -142,7 +151,9 @@ class Engine:
                         rows[count : used * shape.lanes] = np.nan
                     asked[:, :count] = requests[:, places]
                     by_block = asked.reshape(-1, shape.blocks, shape.lanes).swapaxes(0, 1)
-                    found, path = program(buffers, by_block, np.array([used, *controls], float))
+                    found, path = program(
+                        buffers | shared, by_block, np.array([used, *controls], float)
+                    )
                     # Unlike the conversion, this wait can be interrupted.
                     found = np.asarray(jax.block_until_ready(found))[:, :count]
                     # Half of a record is evidence for a verdict, which few chunks need.

@@ -46,21 +46,21 @@ def compile_program(problem: Problem, shape: Shape, signature: Signature, device
     `signature` gives the shape of one row of each column. `settings` holds the number of blocks
     in use, and then the `Controls`.
     """
-    on_cpu = is_cpu(device)
+    on_cpu, shared = is_cpu(device), problem.shared_columns
     requests_packing, records_packing = request_packing(problem), record_packing(problem)
 
     def program(columns: dict[str, Array], requests: Array, settings: Array) -> Any:
         controls = Controls(*settings[1:])
 
-        def fit_lane(columns: dict[str, Array], request: Array) -> Any:
+        def fit_lane(own: dict[str, Array], request: Array) -> Any:
             record, path = fit_dataset(
-                problem, columns, requests_packing.unpack(request), controls, on_cpu
+                problem, {**columns, **own}, requests_packing.unpack(request), controls, on_cpu
             )
             return records_packing.pack(record), path
 
         def fit_block(index: Any) -> Any:
-            block = jax.tree.map(lambda array: array[index], (columns, requests))
-            return jax.vmap(fit_lane, (0, 1), (1, 0), axis_name=LANES)(*block)
+            own = {name: columns[name][index] for name in columns if name not in shared}
+            return jax.vmap(fit_lane, (0, 1), (1, 0), axis_name=LANES)(own, requests[index])
 
         def add_block(index: Array, records: Array) -> Array:
             return lax.dynamic_update_slice_in_dim(
@@ -77,7 +77,10 @@ def compile_program(problem: Problem, shape: Shape, signature: Signature, device
 
     with own_settings(), jax.default_device(device):
         lowered = jax.jit(program).lower(
-            {name: array(*shape, *value_shape) for name, value_shape in signature},
+            {
+                name: array(*shape[2 * (name in shared) :], *value_shape)
+                for name, value_shape in signature
+            },
             array(shape.blocks, requests_packing.height, shape.lanes),
             array(1 + len(Controls._fields)),
         )

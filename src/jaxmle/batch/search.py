@@ -7,6 +7,7 @@ import numpy as np
 from jaxmle.batch.engine import Engine
 from jaxmle.batch.verdict import diagnose
 from jaxmle.solve.keys import WEIGHTS, X
+from jaxmle.solve.lifting import count_starts
 from jaxmle.solve.records import Controls, Outcome
 from jaxmle.solve.starting import count_attempts
 
@@ -65,7 +66,7 @@ def maximize(
         return _RANK[record.outcome.astype(int)]
 
     search = _Search(engine, requests, controls, strategy, records)
-    attempts = count_attempts(engine.problem.model)
+    attempts = count_starts(engine.problem)
     if strategy.starts:
         search.from_own_starts(rank() < _FINAL, min(attempts, strategy.starts))
         search.from_scattered_starts(rank() < _FINAL, strategy.starts - attempts)
@@ -74,7 +75,8 @@ def maximize(
             (rank() < _FINAL) & (small | (record.outcome != Outcome.CONVERGED)), attempts
         )
         # A model with starts of its own has already had its say on a degenerate corner.
-        search.from_scattered_starts(rank() < (2 if attempts > 1 else _FINITE), _SCATTERED_STARTS)
+        has_own = count_attempts(engine.problem.model) > 1
+        search.from_scattered_starts(rank() < (2 if has_own else _FINITE), _SCATTERED_STARTS)
     elif not strategy.given.all():
         search.from_scattered_starts(record.outcome == Outcome.BAD_START, _SCATTERED_STARTS)
     if facts.irregular:

@@ -5,9 +5,12 @@ where it saves a noticeable amount of work.
 """
 
 import math
+from collections.abc import Iterable
 from typing import NamedTuple
 
 import numpy as np
+
+from jaxmle.batch.datasets import Datasets
 
 # A block's intermediate values should stay in a core's cache. An accelerator wants far more.
 _BLOCK_CELLS = {True: 3 * 2**13, False: 2**24}
@@ -16,7 +19,7 @@ _CALL_CELLS = 2**19
 _TOLERATED_WASTE = 2**18
 _MOST_SHAPES = 4
 # So few datasets run one by one, in the program that `fit` uses.
-_FEW = 32
+FEW = 32
 _NARROWEST, _NARROWEST_ALONE = 32, 512
 
 
@@ -32,19 +35,25 @@ class Shape(NamedTuple):
         return self.blocks * self.lanes
 
 
-def plan_shapes(lengths: np.ndarray, is_ragged: bool, row_cost: int, on_cpu: bool) -> list[Shape]:
+def plan_shapes(datasets: Datasets, exact: bool, row_cost: int, on_cpu: bool) -> list[Shape]:
     """Shapes by rising width. Each dataset takes the first that holds it.
 
-    `row_cost` is the memory that one row needs, relative to a plain fit's.
+    `exact` forbids padding. `row_cost` is the memory that one row needs, relative to a plain fit's.
     """
-    alone = len(lengths) <= _FEW
-    if is_ragged and len(lengths):
+    lengths = datasets.lengths
+    longest: Iterable[int]
+    counts: Iterable[int]
+    if exact:
+        longest, counts = (each.tolist() for each in np.unique(lengths.clip(1), return_counts=True))
+    elif datasets.offsets is not None and len(lengths):
         longest, counts = _split(np.sort(lengths))
     else:
-        longest, counts = [int(lengths[:1].sum())], [len(lengths)]
+        longest, counts = [datasets.length], [len(lengths)]
     shapes = {}
     for length, count in zip(longest, counts, strict=True):
-        width = _width(max(length, _NARROWEST_ALONE if alone else _NARROWEST), count)
+        alone = (count if exact else len(lengths)) <= FEW
+        narrowest = _NARROWEST_ALONE if alone else _NARROWEST
+        width = length if exact else _width(max(length, narrowest), count)
         lanes = 1 if alone else max(1, _BLOCK_CELLS[on_cpu] // (width * row_cost))
         if not on_cpu:
             lanes = min(lanes, _round_up(count, 2))

@@ -51,6 +51,8 @@ def check_incomplete(model: Model, names: Collection[str]) -> None:
     """Refuse censoring and truncation where the model cannot give a true maximum under them."""
     if not is_incomplete(names):
         return
+    if model.facts.series:
+        raise ValueError(f"{model.name} is a series, so write any censoring into its function.")
     if model.facts.irregular:
         raise ValueError(
             f"{model.name} has a kink or a support edge, and its exact maximum is known only "

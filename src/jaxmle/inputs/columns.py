@@ -1,5 +1,6 @@
 """Line up observations, weights and covariates as a batch of datasets."""
 
+import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
@@ -7,10 +8,11 @@ import numpy as np
 
 from jaxmle.batch.datasets import Datasets, filled
 from jaxmle.inputs.censoring import check_incomplete, observation_columns
+from jaxmle.inputs.groups import Groups
 from jaxmle.inputs.numbers import as_numbers, is_list_of_arrays
+from jaxmle.inputs.tables import Table
 from jaxmle.modeling.models import Model
-from jaxmle.modeling.names import require_known
-from jaxmle.solve.keys import ENTRY, EVENT, EXIT, HIGH, WEIGHTS, X
+from jaxmle.solve.keys import DESIGN, ENTRY, EVENT, EXIT, HIGH, OFFSET, WEIGHTS, X
 
 _TITLES = {
     X: "The data",
@@ -19,47 +21,80 @@ _TITLES = {
     HIGH: "high",
     ENTRY: "The lower truncation point",
     EXIT: "The upper truncation point",
+    DESIGN: "Each column of a formula",
 }
 
 
-def look_up(value: Any, data: Any) -> Any:
-    """The column of `data` that a string names. Anything else stands for itself."""
-    if not isinstance(value, str):
-        return value
-    if data is None:
-        raise TypeError(
-            f"Got the text {value!r} in place of numbers; to name a column, pass data= too."
-        )
-    require_known([value], _column_names(data), "column")
-    return data[value]
-
-
-def _column_names(data: Any) -> list[Any]:
-    if not isinstance(data, Mapping) and not hasattr(data, "columns"):
-        raise TypeError(
-            f"data must be a dataframe or a dict of columns, but got a {type(data).__name__}."
-        )
-    return list(data if isinstance(data, Mapping) else getattr(data, "column_names", data.columns))
+def _title(name: str) -> str:
+    if name.startswith(OFFSET):
+        return f"offset[{name.removeprefix(OFFSET)!r}]"
+    return _TITLES.get(name, f"The column {name!r}")
 
 
 def gather_columns(
-    model: Model, x: Any, weights: Any, data: Any, truncation: Any = None
+    model: Model, x: Any, weights: Any, table: Table, truncation: Any = None
 ) -> dict[str, Any]:
-    """Every column that the likelihood needs, as the user gave it."""
+    """Every column that the model's likelihood needs, as the user gave it."""
     columns = {
-        name: look_up(value, data) for name, value in observation_columns(x, truncation).items()
+        name: table.look_up(value) for name, value in observation_columns(x, truncation).items()
     }
     check_incomplete(model, columns)
     if weights is not None:
-        columns[WEIGHTS] = look_up(weights, data)
+        columns[WEIGHTS] = table.look_up(weights)
     for name in model.covariates:
-        if data is None or name not in _column_names(data):
+        if name not in table.names:
             raise ValueError(
                 f"{model.name} takes {name!r}, which is neither a declared parameter nor a "
                 f"column of data=; pass data={{{name!r}: ...}}."
             )
-        columns[name] = data[name]
+        columns[name] = table.look_up(name)
     return columns
+
+
+def one_dataset(model: Model, x: Any, weights: Any, data: Any) -> Datasets:
+    columns = gather_columns(model, x, weights, Table(data))
+    datasets = make_datasets(columns, model.facts.event_ndim, None)
+    return trim_ends(datasets) if model.facts.series else datasets
+
+
+def grouped_datasets(columns: Mapping[str, Any], event_ndim: int, groups: Groups) -> Datasets:
+    x = as_numbers(columns[X], _TITLES[X])
+    if x.shape[: max(x.ndim - event_ndim, 1)] != (groups.length,):
+        raise ValueError(
+            f"With by=, the data must be one column of {groups.length} rows, as the keys are, "
+            f"but have shape {x.shape}."
+        )
+    whole, lengths = _rectangular(x, columns, event_ndim, None), np.diff(groups.offsets)
+    arrays = {name: column[0][groups.order] for name, column in whole.columns.items()}
+    longest = int(lengths.max(initial=0))
+    return Datasets((len(lengths),), arrays, longest, groups.offsets, whole.value_shapes)
+
+
+def trim_ends(datasets: Datasets) -> Datasets:
+    """Cut the missing rows from both ends of each series."""
+    rows, lengths = int(datasets.lengths.sum()), datasets.lengths
+    flat = {
+        name: column.reshape(rows, *datasets.value_shapes[name])
+        for name, column in datasets.columns.items()
+    }
+    missing = np.zeros(rows, bool)
+    for column in flat.values():
+        missing |= np.isnan(filled(column)).any(axis=tuple(range(1, column.ndim)))
+    if not missing.any():
+        return datasets
+    ends = np.cumsum(lengths)
+    seen = np.r_[0, np.cumsum(~missing)]
+    begun = seen[1:] > np.repeat(seen[ends - lengths], lengths)
+    inside = begun & (seen[:-1] < np.repeat(seen[ends], lengths))
+    offsets = np.r_[0, np.cumsum(inside)][np.r_[0, ends]]
+    leading = np.diff(np.r_[0, np.cumsum(~begun)][np.r_[0, ends]])
+    return dataclasses.replace(
+        datasets,
+        columns={name: column[inside] for name, column in flat.items()},
+        length=int(np.diff(offsets).max()),
+        offsets=offsets,
+        trimmed=np.stack([leading, lengths - np.diff(offsets) - leading]),
+    )
 
 
 def make_datasets(columns: Mapping[str, Any], event_ndim: int, axis: int | None) -> Datasets:
@@ -106,9 +141,9 @@ def _rectangular(
 
 def _spread(name: str, values: Any, grid: tuple[int, ...], axis: int) -> np.ndarray:
     """Broadcast a column over the data's axes. One with a value per row serves every dataset."""
-    title = _TITLES.get(name, f"The column {name!r}")
+    title = _title(name)
     array = filled(as_numbers(values, title))
-    may_be_vectors = name not in _TITLES
+    may_be_vectors = not name.startswith(":")
     leading = array.shape[: len(grid)]
     has_all_axes = array.ndim == len(grid) or (may_be_vectors and array.ndim > len(grid))
     stretches = len(grid) > 1 and all(
@@ -143,7 +178,7 @@ def _ragged(pieces: list[np.ndarray], columns: Mapping[str, Any], event_ndim: in
     lengths = [len(piece) if piece.ndim else -1 for piece in pieces]
     arrays = {}
     for name, values in columns.items():
-        title = _TITLES.get(name, f"The column {name!r}")
+        title = _title(name)
         if name != X and not is_list_of_arrays(values) and np.ndim(values) == 0:
             arrays[name] = np.broadcast_to(as_numbers(values, title), sum(lengths))
             continue
@@ -153,7 +188,7 @@ def _ragged(pieces: list[np.ndarray], columns: Mapping[str, Any], event_ndim: in
                 f"{title} must be a list with an array for each dataset, as long as that dataset."
             )
         parts = [filled(part) for part in parts if len(part)]
-        wanted = 1 + event_ndim * (name == X) if name in _TITLES else parts[0].ndim
+        wanted = 1 + event_ndim * (name == X) if name.startswith(":") else parts[0].ndim
         if any(part.ndim != wanted or part.shape[1:] != parts[0].shape[1:] for part in parts):
             raise ValueError(
                 f"{title} must be arrays with {wanted} axes that differ in length alone."

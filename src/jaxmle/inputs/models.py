@@ -1,9 +1,10 @@
 """Resolve and check the model that a user names or writes."""
 
 import functools
+import hashlib
 import re
 import weakref
-from collections.abc import Hashable
+from collections.abc import Collection, Hashable
 from typing import Any
 
 import jax
@@ -18,8 +19,6 @@ from jaxmle.modeling.names import require_known
 from jaxmle.precision import own_settings
 from jaxmle.solve.incomplete import is_incomplete
 from jaxmle.solve.keys import X
-
-MOST_PARAMETERS = 1000
 
 _BUILT_IN = {family.log_density for family in FAMILIES.values()}
 _TRULY_FLOAT32: weakref.WeakSet[Model] = weakref.WeakSet()
@@ -58,17 +57,12 @@ def size_model(model: Model, datasets: Datasets, *given: Any) -> Model:
     return model.sized(length)
 
 
-def check_model(model: Model, datasets: Datasets) -> Hashable:
+def check_model(model: Model, datasets: Datasets, by_row: Collection[str] = ()) -> Hashable:
     """Trace a user's function once, and return a fingerprint of what it computed.
 
     The fingerprint changes with any outside variable that the function reads, so a program
-    compiled before that change is not used after it.
+    compiled before that change is not used after it. `by_row` names the parameters that vary.
     """
-    dimension = sum(constraint.dimension for constraint in model.constraints.values())
-    if dimension > MOST_PARAMETERS:
-        raise ValueError(
-            f"{model.name} has {dimension} free parameters, and the limit is {MOST_PARAMETERS}."
-        )
     if model.log_density in _BUILT_IN:
         return None
 
@@ -79,12 +73,14 @@ def check_model(model: Model, datasets: Datasets) -> Hashable:
         return jnp.asarray(model.log_density(x, **arguments))
 
     shapes = {name: constraint.shape for name, constraint in model.constraints.items()}
-    shapes.update({name: datasets.value_shapes[name] for name in model.covariates})
+    rows = (max(datasets.length, 1),) if model.facts.series else ()
+    shapes.update({name: rows + datasets.value_shapes[name] for name in model.covariates})
+    shapes.update({name: rows + shapes[name] for name in by_row})
 
     def trace() -> Any:
         # A new function each time, or JAX would answer from its cache.
         return jax.make_jaxpr(functools.partial(term), return_shape=True)(
-            jax.ShapeDtypeStruct(datasets.value_shapes[X], float),
+            jax.ShapeDtypeStruct(rows + datasets.value_shapes[X], float),
             {name: jax.ShapeDtypeStruct(shape, float) for name, shape in shapes.items()},
         )
 
@@ -103,12 +99,18 @@ def check_model(model: Model, datasets: Datasets) -> Hashable:
                 f"{model.name} cannot be traced by JAX; write it with jax.numpy in place of "
                 "numpy, scipy or math, and with jnp.where in place of if."
             ) from error
-    if result.shape != () or result.dtype.kind == "c":
+    if result.shape != rows or result.dtype.kind == "c":
+        wanted = (
+            f"a real term for each of the {rows[0]} observations (0 for any that it conditions on)"
+            if rows
+            else "one real number, the log density of one observation"
+        )
         raise ValueError(
-            f"{model.name} must return one real number, the log density of one observation, "
+            f"{model.name} must return {wanted}, "
             f"but returned {result.dtype} of shape {result.shape}."
         )
-    return hash((str(traced), *(np.asarray(value).tobytes() for value in traced.consts)))
+    constants = b"".join(np.asarray(value).tobytes() for value in traced.consts)
+    return hashlib.sha256(str(traced).encode() + constants).digest()
 
 
 def _has_float32(traced: Any) -> bool:

@@ -8,7 +8,8 @@ from typing import Any
 import numpy as np
 
 from jaxmle.inputs.numbers import as_floats
-from jaxmle.modeling.constraints import Angle, Interval
+from jaxmle.modeling.constraints import Angle, Interval, Simplex
+from jaxmle.modeling.models import Model
 from jaxmle.modeling.names import require_known
 from jaxmle.solve.problem import Block, Problem
 from jaxmle.solve.records import Controls, request_packing
@@ -18,6 +19,7 @@ Named = Mapping[str, Any]
 # In standard errors. The loop aims for the first, and accepts the second once progress stops.
 _TOLERANCE, _FALLBACK = 5e-11, 1e-6
 _NEWTON_STEPS, _OTHER_STEPS = 2_000, 10_000
+_MOST_PARAMETERS = 1000
 
 
 def make_controls(problem: Problem, max_steps: int | None, tol: float | None) -> Controls:
@@ -54,6 +56,11 @@ def check_problem(problem: Problem, start: Named, bounds: Named) -> None:
             f"optimizer must be an optax transformation, such as optax.adam(0.1), "
             f"but got {optimizer!r}."
         )
+    if problem.dimension > _MOST_PARAMETERS:
+        raise ValueError(
+            f"This fit of {model.name} has {problem.dimension:,} free parameters, "
+            f"and the limit is {_MOST_PARAMETERS:,}."
+        )
     for name in model.facts.irregular:
         if name in start or name in bounds:
             raise ValueError(
@@ -65,11 +72,32 @@ def check_problem(problem: Problem, start: Named, bounds: Named) -> None:
             raise ValueError(f"transform=False cannot keep {name} {constraint}; leave it out.")
 
 
+def check_predictors(model: Model, formulas: Named, offset: Named, fixed: Named) -> None:
+    """Refuse a formula or an offset where the parameter cannot follow one."""
+    for name, text in formulas.items():
+        if not isinstance(text, str):
+            raise TypeError(f"The formula for {name} must be like '~ x + g', but got {text!r}.")
+        if name in fixed:
+            raise ValueError(f"{name} has a formula, so fix its coefficients, as '{name}.x'.")
+    varying = {**formulas, **offset}
+    require_known(varying, model.constraints, f"parameter of {model.name}")
+    for name in varying:
+        constraint = model.constraints[name]
+        if constraint.shape and (name in offset or not isinstance(constraint, Interval | Simplex)):
+            kind = "an offset" if name in offset else "a formula"
+            raise ValueError(f"{name} has no single link, so it cannot take {kind}.")
+        if name in model.facts.irregular or set(model.facts.kinks) - set(fixed):
+            raise ValueError(
+                f"{model.name} has a kink or a support edge, and no exact maximum is known when "
+                f"{name} varies by row."
+            )
+
+
 def make_requests(
     problem: Problem, shape: tuple[int, ...], start: Named, fixed: Named, bounds: Named
 ) -> np.ndarray:
     """A column for each dataset. Where all are alike it is one column, broadcast."""
-    blocks = {block.name: block for block in problem.blocks}
+    blocks = {block.name: block for block in problem.entries}
     for names in (start, fixed, bounds):
         require_known(names, blocks, f"parameter of {problem.model.name}")
     values = {

@@ -55,6 +55,7 @@ class Facts:
             `f(**params)`, the information in one observation.
         internal: Better coordinates for the search, used when no parameter is restricted.
         event_ndim: 1 if each observation is a vector.
+        series: Whether the log density takes a whole series. `mle.series_model` sets it.
         resize: `f(length)`, the `Model` of that size, where the size comes from the data.
         note: A line for the summary.
     """
@@ -76,6 +77,7 @@ class Facts:
     kinks: Mapping[str, Callable[..., Array]] = dataclasses.field(default_factory=dict)
     internal: "Internal | None" = None
     event_ndim: int = 0
+    series: bool = False
     resize: Callable[[int], Any] | None = None
     note: str = ""
 

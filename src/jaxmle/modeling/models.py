@@ -168,7 +168,7 @@ def _logpdf(model: Model, x: Array, arguments: Values) -> Array:
     inside = facts.support.contains(x, facts.event_ndim, **covariates)
     missing = jnp.isnan(x).any(axis=-1) if facts.event_ndim else jnp.isnan(x)
     masked = jnp.where(inside[..., None] if facts.event_ndim else inside, x, facts.support.interior)
-    value = model.log_density(masked, **arguments)
+    value = model.log_density(x if facts.series else masked, **arguments)
     value = model.restore_infinity(value)
     return jnp.where(missing, jnp.nan, jnp.where(inside, value, -jnp.inf))
 
@@ -223,3 +223,13 @@ def model(**constraints: Constraint) -> Callable[[Callable[..., Array]], Model]:
         return Model(title, function, constraints, linked, covariates)
 
     return decorate
+
+
+def series_model(**constraints: Constraint) -> Callable[[Callable[..., Array]], Model]:
+    """Like `model`, for a function that takes a whole series and gives a term per observation.
+
+    Each term is the log density of that observation given the earlier ones. Covariates come
+    whole too. The function never sees padding, so each new length compiles a program.
+    """
+    decorate = model(**constraints)
+    return lambda function: decorate(function).using(series=True)

@@ -7,7 +7,7 @@ import numpy as np
 from jaxmle.batch.datasets import Datasets
 from jaxmle.modeling.models import Model
 from jaxmle.modeling.support import REAL_LINE
-from jaxmle.solve.keys import ENTRY, EVENT, EXIT, HIGH, WEIGHTS, X
+from jaxmle.solve.keys import DESIGN, ENTRY, EVENT, EXIT, HIGH, OFFSET, WEIGHTS, X
 from jaxmle.solve.records import Outcome
 
 _ENDINGS = {
@@ -21,7 +21,7 @@ _ENDINGS = {
     Outcome.NOT_IDENTIFIED: (
         "not_identified",
         "The likelihood is flat in some direction.{undetermined} Hold one of them with fixed=, "
-        "or remove the redundancy from the model.",
+        "or remove the redundancy, such as a collinear column, from the model.",
     ),
     Outcome.UNBOUNDED: (
         "unbounded",
@@ -93,7 +93,14 @@ def describe(
 def describe_invalid_row(model: Model, datasets: Datasets, index: int, position: int) -> str:
     """Name the value, its position and the remedy."""
     row = {name: datasets.take(name, np.array([index]))[0, position] for name in datasets.columns}
-    where = f"at position {position}"
+    where = (
+        f"at position {position + (0 if datasets.trimmed is None else datasets.trimmed[0, index])}"
+    )
+    if any(np.isnan(value).any() for value in row.values()):
+        return (
+            f"A value is missing {where}, inside the series, where no row can be left out. "
+            "Fill the gap, or fit each side of it."
+        )
     if not 0 <= row.get(WEIGHTS, 1) < np.inf:
         return (
             f"The weight {row[WEIGHTS]:g} {where} is invalid: weights count rows, "
@@ -101,10 +108,10 @@ def describe_invalid_row(model: Model, datasets: Datasets, index: int, position:
         )
     if problem := _describe_ends(row, where):
         return problem
-    for name in (X, *model.covariates):
+    for name in (X, *model.covariates, *(key for key in row if key.startswith((DESIGN, OFFSET)))):
         value = row[name]
         if np.isinf(value).any():
-            title = "The value" if name == X else f"The {name} value"
+            title = "The value" if name == X else f"The {name.replace(':', ' ').strip()} value"
             return f"{title} {value} {where} is infinite. {REAL_LINE.remedy}"
     support = model.facts.support
     context = "".join(

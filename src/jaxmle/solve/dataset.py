@@ -5,6 +5,7 @@ import jax.numpy as jnp
 from jax import Array
 
 from jaxmle.solve.coordinates import Coordinates
+from jaxmle.solve.lifting import start_search
 from jaxmle.solve.linear import diagonal, invert, multiply
 from jaxmle.solve.loop import TRACE_WINDOW, run_loop
 from jaxmle.solve.objective import build_objective
@@ -12,7 +13,7 @@ from jaxmle.solve.problem import Problem
 from jaxmle.solve.progress import Search, first_that_holds
 from jaxmle.solve.records import Controls, Outcome, Record, Request, record_packing
 from jaxmle.solve.rows import Rows, clean
-from jaxmle.solve.starting import Start, estimate_by_rule, find_start
+from jaxmle.solve.starting import Start, estimate_by_rule
 
 
 def fit_dataset(
@@ -30,7 +31,7 @@ def fit_dataset(
         }
         outcome = jnp.where(outcome == Outcome.UNFINISHED, Outcome.CONVERGED, outcome)
         return Record(**blank)._replace(outcome=outcome, params=params, bad_row=rows.bad_row), None
-    coordinates, start = find_start(problem, rows, request, on_cpu)
+    coordinates, start = start_search(problem, rows, request, on_cpu)
     objective = build_objective(coordinates, rows, on_cpu)
     search, path = run_loop(coordinates, objective, start, rows.nobs, controls, outcome)
 

@@ -8,4 +8,7 @@ ENTRY, EXIT = ":entry", ":exit"
 # Cleaning adds these: the lower end, and 1 where a censored row says anything at all.
 LOW, INFORMATIVE = ":low", ":informative"
 
+# Each of these is followed by a parameter's name.
+DESIGN, OFFSET = ":design:", ":offset:"
+
 ENDS = (LOW, HIGH, ENTRY, EXIT)

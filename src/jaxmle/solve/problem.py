@@ -8,8 +8,9 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from jaxmle.modeling.constraints import Constraint
+from jaxmle.modeling.constraints import Constraint, Simplex, real
 from jaxmle.modeling.models import Model
+from jaxmle.solve.keys import DESIGN
 from jaxmle.solve.trust_region import Newton, newton
 
 
@@ -35,10 +36,35 @@ def lay_out(constraints: Mapping[str, Constraint]) -> tuple[Block, ...]:
 
 
 @dataclasses.dataclass(frozen=True)
+class Predictor:
+    """A parameter whose link is linear in the columns of a design.
+
+    Attributes:
+        terms: The columns' names, which make no difference to the program.
+        restricted: Which columns have a coefficient that is held or bounded.
+        started: Which have one that is restricted or has a start.
+    """
+
+    name: str
+    terms: tuple[str, ...] = dataclasses.field(compare=False)
+    restricted: tuple[bool, ...]
+    started: tuple[bool, ...]
+
+
+def coefficient_names(name: str, constraint: Constraint, terms: tuple[str, ...]) -> list[str]:
+    """As in "mu.x". Each link of a vector has a set of its own, as in "p[1].x"."""
+    first = int(isinstance(constraint, Simplex))  # its links are log odds against entry 0
+    links = [f"{name}[{first + index}]" for index in range(constraint.dimension)]
+    return [f"{link}.{term}" for link in (links if constraint.shape else [name]) for term in terms]
+
+
+@dataclasses.dataclass(frozen=True)
 class Problem:
     """A model and the options that change the compiled program.
 
     Attributes:
+        offsets: The parameters whose link gets a column added to it.
+        shared_design: Whether the designs come once, and not with each dataset.
         internal: Whether the search runs in the model's internal parameters.
         bounded: Whether the request carries bounds.
         closed_form: Whether to return the closed form as it is, with no search or certificate.
@@ -47,6 +73,9 @@ class Problem:
 
     model: Model
     optimizer: Any = dataclasses.field(default_factory=newton)
+    predictors: tuple[Predictor, ...] = ()
+    offsets: tuple[str, ...] = ()
+    shared_design: bool = False
     transform: bool = True
     trace: bool = False
     internal: bool = False
@@ -60,6 +89,10 @@ class Problem:
         return isinstance(self.optimizer, Newton)
 
     @property
+    def shared_columns(self) -> list[str]:
+        return [DESIGN + predictor.name for predictor in self.predictors if self.shared_design]
+
+    @property
     def searched(self) -> Model:
         """The model whose parameters the optimizer moves."""
         internal = self.model.facts.internal
@@ -67,7 +100,29 @@ class Problem:
 
     @functools.cached_property
     def blocks(self) -> tuple[Block, ...]:
-        return lay_out(self.model.constraints)
+        """One for each of the model's parameters, or for all its coefficients."""
+        return lay_out(self.with_coefficients(self.model.constraints))
+
+    @functools.cached_property
+    def entries(self) -> tuple[Block, ...]:
+        """One for each name that users see."""
+        terms = {predictor.name: predictor.terms for predictor in self.predictors}
+        constraints: dict[str, Constraint] = {}
+        for name, constraint in self.model.constraints.items():
+            if name in terms:
+                names = coefficient_names(name, constraint, terms[name])
+                constraints.update(dict.fromkeys(names, real))
+            else:
+                constraints[name] = constraint
+        return lay_out(constraints)
+
+    def with_coefficients(self, constraints: Mapping[str, Constraint]) -> dict[str, Constraint]:
+        replaced = dict(constraints)
+        for predictor in self.predictors:
+            own = constraints[predictor.name]
+            shape = (own.dimension,) * bool(own.shape) + (len(predictor.terms),)
+            replaced[predictor.name] = dataclasses.replace(real, shape=shape)
+        return replaced
 
     @property
     def size(self) -> int:
@@ -88,5 +143,5 @@ class Problem:
     @functools.cached_property
     def has_unit(self) -> np.ndarray:
         """Which entries of `point` are logs or logits."""
-        each = [constraint.has_unit for constraint in self.searched.constraints.values()]
-        return np.concatenate(each) & self.transform
+        constraints = self.with_coefficients(self.searched.constraints).values()
+        return np.concatenate([each.has_unit for each in constraints]) & self.transform

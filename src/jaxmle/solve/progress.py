@@ -96,7 +96,7 @@ def judge(
     close = jnp.maximum(controls.level, jnp.minimum(1e7 * kept.resolution, 2e-4))
     level = ~kept.settled & (kept.distance < close) & (slow | (kept.distance < 1e-8))
     declared = problem.model.facts.unbounded
-    rising = declared(**coordinates.named(kept.point)) if declared and problem.descends else False
+    rising = declared(**coordinates.typical(kept.point)) if declared and problem.descends else False
     suspect = jnp.where(level | rising, search.suspect + 1, 0)
     stalled = stuck | (level & (suspect >= 3))
     lost = ~jnp.isfinite(here.point).all() if problem.descends else ~finite

@@ -10,7 +10,7 @@ from jaxmle.modeling.constraints import Interval
 from jaxmle.modeling.models import Model
 from jaxmle.modeling.summaries import average, total
 from jaxmle.solve.incomplete import is_incomplete, read_ends
-from jaxmle.solve.keys import ENDS, EVENT, WEIGHTS, X
+from jaxmle.solve.keys import DESIGN, ENDS, EVENT, OFFSET, WEIGHTS, X
 from jaxmle.solve.lanes import count_in_block, once
 from jaxmle.solve.problem import Problem
 
@@ -22,6 +22,8 @@ class Rows(NamedTuple):
 
     Attributes:
         columns: The observations and their ends, divided by `scale`, and the covariates.
+        designs: By parameter. Unlike the columns, they hold zeros in place of bad rows.
+        first: The position of the first real row.
         nobs: The sum of the weights.
         exact: The part of that sum from rows that are not censored.
         complete: How many rows were not missing.
@@ -31,6 +33,8 @@ class Rows(NamedTuple):
 
     columns: dict[str, Array]
     weights: Array
+    designs: dict[str, Array]
+    first: Array
     nobs: Array
     exact: Array
     complete: Array
@@ -44,14 +48,18 @@ def clean(problem: Problem, columns: dict[str, Array]) -> Rows:
     complete = _in_every_column([~jnp.isnan(column) for column in columns.values()])
     columns = dict(columns)
     weighted = WEIGHTS in columns
-    weights = jnp.where(complete, columns.pop(WEIGHTS, 1.0), 0.0)
+    # A series has no row to spare, so a gap in one is invalid.
+    gap = jnp.where(complete.any(), jnp.nan, 0.0) if facts.series else 0.0
+    weights = jnp.where(complete, columns.pop(WEIGHTS, 1.0), gap)
+    designs = {each.name: columns.pop(DESIGN + each.name) for each in problem.predictors}
 
     covariates = {name: columns[name] for name in model.covariates}
     if is_incomplete(columns):
         columns, valid = read_ends(model, columns)
     else:
         valid = facts.support.contains(columns[X], facts.event_ndim, **covariates)
-    valid &= _in_every_column([jnp.abs(column) < jnp.inf for column in covariates.values()])
+    offsets = [columns[OFFSET + name] for name in problem.offsets]
+    valid &= _all_finite([*covariates.values(), *offsets, *designs.values()])
     valid &= (weights > 0) & (weights < jnp.inf)
     # A NaN weight carries word of an invalid row through the sum that is needed anyway.
     weights = once(jnp.where((weights != 0) & ~valid, jnp.nan, weights))
@@ -60,14 +68,16 @@ def clean(problem: Problem, columns: dict[str, Array]) -> Rows:
     bad_row = _first(weights, jnp.isnan, jnp.isnan(nobs), -1)
     first = _first(weights, lambda weights: weights != 0, (weights[0] == 0) & (nobs != 0), 0)
 
-    for name, column in columns.items():
-        columns[name] = jnp.where(_along_rows(present, column), column, once(column[first]))
+    for name, column in () if facts.series else columns.items():
+        columns[name] = jnp.where(along_rows(present, column), column, once(column[first]))
+    for name, design in designs.items():
+        designs[name] = jnp.where(_all_finite([design])[:, None], design, 0.0)
     scale = _scale(model, columns[X], weights)
     for name in [name for name in (X, *ENDS) if name in columns]:
         columns[name] *= 1 / scale
     exact = total(weights * columns[EVENT]) if EVENT in columns else nobs
     count = total(complete) if weighted else nobs
-    return Rows(columns, weights, nobs, exact, count, bad_row, scale)
+    return Rows(columns, weights, designs, first, nobs, exact, count, bad_row, scale)
 
 
 def _in_every_column(tests: list[Array]) -> Array:
@@ -77,7 +87,11 @@ def _in_every_column(tests: list[Array]) -> Array:
     return passed
 
 
-def _along_rows(mask: Array, column: Array) -> Array:
+def _all_finite(columns: list[Array]) -> Array:
+    return _in_every_column([jnp.abs(column) < jnp.inf for column in columns])
+
+
+def along_rows(mask: Array, column: Array) -> Array:
     return mask.reshape(mask.shape + (1,) * (column.ndim - 1))
 
 

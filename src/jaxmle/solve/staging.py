@@ -41,8 +41,14 @@ class Staged:
     """
 
     def __init__(
-        self, function: Callable[[Any, Any], Any], parameters: Any, data: Any, on_cpu: bool
+        self,
+        function: Callable[[Any, Any], Any],
+        parameters: Any,
+        data: Any,
+        on_cpu: bool,
+        by_row: Sequence[bool] = (),
     ) -> None:
+        """`by_row` marks the leaves of `parameters` that differ from row to row, as data do."""
         self._on_cpu = on_cpu
         self._numbers = itertools.count()
         self._equations: list[Equation] = []
@@ -56,6 +62,7 @@ class Staged:
         self.outputs = self._inline(closed, self._parameters + self._data)
 
         self.varying, self.from_data = set(self._parameters), set(self._data)
+        self.from_data.update(itertools.compress(self._parameters, by_row))
         self.producers: dict[int, Equation] = {}
         for equation in self._equations:
             self.producers.update(dict.fromkeys(equation.outputs, equation))

@@ -16,7 +16,6 @@ from jaxmle.modeling.models import Model
 from jaxmle.modeling.names import require_known
 from jaxmle.modeling.summaries import mean_and_variance, unless_known
 from jaxmle.solve.coordinates import Coordinates
-from jaxmle.solve.incomplete import is_incomplete
 from jaxmle.solve.keys import X
 from jaxmle.solve.lanes import once
 from jaxmle.solve.problem import Problem
@@ -44,7 +43,7 @@ class Start(NamedTuple):
 
 
 def count_attempts(model: Model) -> int:
-    """How many different starts `Request.attempt` can choose among."""
+    """How many different starts the model itself offers."""
     facts = model.facts
     return facts.attempts if facts.start or facts.closed_form else _GUESSES
 
@@ -72,8 +71,12 @@ def estimate_by_rule(coordinates: Coordinates, rows: Rows, request: Request, on_
 
 
 def find_start(
-    problem: Problem, rows: Rows, request: Request, on_cpu: bool
+    problem: Problem, rows: Rows, request: Request, on_cpu: bool, rule_is_exact: Array | bool
 ) -> tuple[Coordinates, Start]:
+    """The start of a problem with no formula.
+
+    Unless the rule sees the data as the likelihood does, an edge that it finds says nothing.
+    """
     model = problem.model
     coordinates = Coordinates(problem, rows.scale)
     values = {
@@ -82,10 +85,9 @@ def find_start(
     plain = coordinates.flatten(_in_data_units(coordinates, values))
     ruled = estimate_by_rule(coordinates, rows, request, on_cpu)
     usable = ~jnp.isnan(ruled)
-    if is_incomplete(rows.columns):
-        # The rule took every row as observed, so an edge or a collapse says nothing here.
+    if rule_is_exact is not True:
         travel = jnp.abs(coordinates.point(ruled) - coordinates.point(plain)) * problem.has_unit
-        usable &= jnp.concatenate(
+        usable &= rule_is_exact | jnp.concatenate(
             [
                 jnp.full(
                     block.constraint.shape, (travel[block.in_point] < _COLLAPSED).all()
@@ -122,7 +124,8 @@ def find_start(
         bounds = jnp.where(jnp.isnan(bounds), jnp.array([[-jnp.inf], [jnp.inf]]), bounds)
         point = jnp.clip(point, *bounds)
     start = Start(point, reference, neutral, _declared_units(coordinates, reference), held, bounds)
-    return dataclasses.replace(coordinates, nudge=jnp.nan_to_num(nudge)), start
+    nudges = {} if problem.internal else coordinates.name(jnp.nan_to_num(nudge))
+    return dataclasses.replace(coordinates, nudge=nudges), start
 
 
 def _apply_rule(problem: Problem, rows: Rows, attempt: Array, known: Values) -> Values:
