@@ -37,5 +37,7 @@ Bernoulli = Bernoulli.using(
     support=Support("0 or 1", low=0, high=1, closed=True, discrete=True),
     tails=lambda x, logit_p: (-softplus(logit_p), -softplus(-logit_p)),
     sample=lambda key, count, logit_p: jax.random.bernoulli(key, jax.nn.sigmoid(logit_p), count),
+    # Fisher's discriminant, which is the logistic fit if the covariates are normal.
+    rough_link={"p": lambda x, unexplained: x / jnp.maximum(unexplained(x), 0.03)},
     closed_form=lambda x, weights: {"p": average(x, weights)},
 )

@@ -52,5 +52,5 @@ def _start(x: Array, weights: Array) -> Values:
 
 
 NegativeBinomial = NegativeBinomial.using(
-    support=COUNTS, tails=_tails, sample=_sample, start=_start
+    support=COUNTS, tails=_tails, sample=_sample, start=_start, rough_link={"mu": poisson.rough_log}
 )

@@ -1,5 +1,7 @@
 """Poisson: P(X = x) = rate^x exp(-rate) / x!."""
 
+from typing import Any
+
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
@@ -21,6 +23,10 @@ from jaxmle.special.incomplete import log_incomplete_gamma
 @model(rate=positive)
 def Poisson(x: Array, log_rate: Array) -> Array:
     return x * log_rate - jnp.exp(log_rate) - log_gamma(x + 1)
+
+
+def rough_log(x: Array, _: Any) -> Array:
+    return jnp.log(x + 0.5)
 
 
 def tails(x: Array, log_rate: Array) -> tuple[Array, Array]:
@@ -47,6 +53,7 @@ def sample(key: Array, count: tuple[int, ...], log_rate: Array) -> Array:
 
 Poisson = Poisson.using(
     support=COUNTS,
+    rough_link={"rate": rough_log},
     tails=tails,
     sample=sample,
     closed_form=lambda x, weights: {"rate": average(x, weights)},

@@ -46,6 +46,8 @@ class Facts:
         sample: `f(key, shape, ...)`. By default, quantiles of uniform draws.
         units: For a family closed under rescaling, the power of the data's unit that each
             parameter carries: 1 for a location or scale, -1 for a rate, 0 if left out.
+        rough_link: For the one parameter that sets the level of counts, `f(x, unexplained)`: values
+            whose least-squares fit starts its formula. `unexplained(x)` is a residual variance.
         degenerate: `f(x)`, true for data that leave no maximum, such as constant data. It gets a
             NumPy array with a dataset in each row, and NaN for padding.
         unbounded: `f(**params)`, true in a corner where the likelihood grows without limit. A
@@ -71,6 +73,7 @@ class Facts:
     quantile: Callable[..., Array] | None = None
     sample: Callable[..., Array] | None = None
     units: Mapping[str, int] = dataclasses.field(default_factory=dict)
+    rough_link: Mapping[str, Callable[..., Array]] = dataclasses.field(default_factory=dict)
     degenerate: Callable[[np.ndarray], np.ndarray] | None = None
     unbounded: Callable[..., Array] | None = None
     edges: tuple[str, ...] = ()

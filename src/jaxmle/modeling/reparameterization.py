@@ -54,5 +54,6 @@ def reparameterize(
         closed_form=converted(facts.closed_form),
         unbounded=unbounded and (lambda **params: unbounded(**to_parent(**params))),
         units=units or {},
+        rough_link={},
         internal=None,
     )

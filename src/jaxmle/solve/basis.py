@@ -57,8 +57,11 @@ class Basis(NamedTuple):
         if not self.shared or len(self.vectors) * other.vectors.size > _MOST_PRODUCTS:
             return (self.vectors * values) @ other.vectors.T
         # One matrix product then serves every dataset of the block.
-        products = self.vectors[:, None] * other.vectors
-        return (values @ products.reshape(-1, len(values)).T).reshape(products.shape[:2])
+        pairs = np.indices((len(self.vectors), len(other.vectors)))
+        pairs = np.sort(pairs, axis=0) if other is self else pairs
+        (left, right), places = np.unique(pairs.reshape(2, -1), axis=1, return_inverse=True)
+        sums = values @ (self.vectors[left] * other.vectors[right]).T
+        return sums[places.reshape(pairs.shape[1:])]
 
 
 def make_basis(problem: Problem, rows: Rows, name: str, apart: Sequence[bool]) -> Basis:

@@ -6,7 +6,7 @@ from jax import Array
 
 from jaxmle.solve.coordinates import Coordinates
 from jaxmle.solve.lifting import start_search
-from jaxmle.solve.linear import diagonal, invert, multiply
+from jaxmle.solve.linear import diagonal, invert, sandwich
 from jaxmle.solve.loop import TRACE_WINDOW, run_loop
 from jaxmle.solve.objective import build_objective
 from jaxmle.solve.problem import Problem
@@ -62,8 +62,7 @@ def _report(
     params, loglik, score = _translate(coordinates, rows, kept.point, kept.value, kept.gradient)
     gradient, hessian = kept.restricted
     jacobian = jnp.where(kept.free, jax.jacfwd(coordinates.params)(kept.point), 0.0)
-    half = multiply(jacobian[:, None, :], invert(hessian)[0])
-    cov = multiply(half[:, None, :], jacobian) / rows.nobs
+    cov = sandwich(jacobian, invert(hessian)[0]) / rows.nobs
 
     edge = jnp.zeros(problem.size, bool)
     for name, _, in_params, in_point in problem.blocks:

@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxmle.modeling.constraints import Interval, positive
+from jaxmle.modeling.constraints import positive, real
 from jaxmle.modeling.summaries import average
 from jaxmle.solve.basis import Basis, make_basis
 from jaxmle.solve.certificate import restrict
@@ -58,11 +58,12 @@ def _carrier(problem: Problem) -> str | None:
     """The location, or failing one the scale, if it varies by row. The data follow its trend."""
     model = problem.model
     ranges = {name: model.constraints[name] for name in model.facts.units}
-    locations = [name for name, each in ranges.items() if not each.has_unit.all()]
+    locations = [name for name, each in ranges.items() if each == real]
     scales = [name for name, each in ranges.items() if each == positive]
     varying = [*(predictor.name for predictor in problem.predictors), *problem.offsets]
-    name = next(iter(locations or scales * (model.facts.support.low == 0)), None)
-    return name if name in varying and not ranges[name].shape and problem.transform else None
+    name = next(iter(model.facts.rough_link or locations or scales * (model.facts.support.low == 0)), None)
+    usable = name and name in varying and not model.constraints[name].shape and problem.transform
+    return name if usable else None
 
 
 def start_search(
@@ -132,19 +133,26 @@ def _remove_trend(
     on_cpu: bool,
 ) -> tuple[Array, Rows]:
     """The trend in a location's or scale's link, and rows that are free of it."""
-    constraint, power = problem.model.constraints[name], problem.model.facts.units[name]
-    assert isinstance(constraint, Interval)
-    x, trend = rows.columns[X], rows.columns.get(OFFSET + name, jnp.zeros_like(rows.weights))
+    facts, x = problem.model.facts, rows.columns[X]
+    is_location, power = problem.model.constraints[name] == real, facts.units.get(name, 1)
+
+    def smooth(values: Array) -> Array:
+        return fitters[name].basis.predict(fitters[name].fit(values), rows)
+
+    def rough_link(x: Array) -> Array:
+        if name in facts.rough_link:
+            return facts.rough_link[name](x, lambda x: average((x - smooth(x)) ** 2, rows.weights))
+        if is_location:
+            return x * rows.scale
+        return power * (jnp.log(jnp.where(x > 0, x, 1.0)) + jnp.log(rows.scale))
+
+    trend = rows.columns.get(OFFSET + name, jnp.zeros_like(x))
     if name in fitters:
-        if constraint.is_real:
-            links = x * rows.scale
-        else:
-            logs = with_fast_logarithms(jnp.log, jnp.where(x > 0, x, 1.0), on_cpu)
-            links = power * (logs + jnp.log(rows.scale))
-        trend += fitters[name].basis.predict(fitters[name].fit(links - trend), rows)
+        trend += smooth(with_fast_logarithms(rough_link, x, on_cpu) - trend)
     trend = once(jnp.where(wanted, trend - average(trend, rows.weights), 0.0))
-    level = x - trend / rows.scale if constraint.is_real else x * jnp.exp(-trend / power)
-    return trend, rows._replace(columns={**rows.columns, X: level})
+    if facts.support.high == np.inf:
+        x = x - trend / rows.scale if is_location else x * jnp.exp(-trend / power)
+    return trend, rows._replace(columns={**rows.columns, X: x})
 
 
 def _plain_request(problem: Problem, request: Request) -> Request:
