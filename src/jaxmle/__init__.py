@@ -3,6 +3,8 @@
 from jaxmle import special
 from jaxmle.calculus import closed_form, information, loglik, score
 from jaxmle.checks import check_closed_form, check_score
+from jaxmle.combinations import mixture, zero_inflated
+from jaxmle.estimation import estimator
 from jaxmle.families.bernoulli import Bernoulli
 from jaxmle.families.beta import Beta
 from jaxmle.families.beta_binomial import BetaBinomial
@@ -48,7 +50,6 @@ from jaxmle.modeling.constraints import (
     unit_interval,
     vector,
 )
-from jaxmle.modeling.inflation import zero_inflated
 from jaxmle.modeling.models import Model, model, series_model
 from jaxmle.modeling.reparameterization import reparameterize
 from jaxmle.modeling.support import Support
@@ -99,6 +100,7 @@ __all__ = [
     "check_score",
     "closed_form",
     "covariance",
+    "estimator",
     "fit",
     "fit_many",
     "greater_than",
@@ -106,6 +108,7 @@ __all__ = [
     "interval",
     "interval_censored",
     "loglik",
+    "mixture",
     "model",
     "newton",
     "ordered",

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from jaxmle.batch.engine import Engine
+from jaxmle.batch.ordering import sort_components
 from jaxmle.batch.search import maximize
 from jaxmle.inputs.task import Task
 from jaxmle.report.statuses import STATUSES, describe, describe_invalid_row
@@ -92,18 +93,19 @@ class Solution:
 
 def solve(task: Task) -> Solution:
     engine = Engine(task.problem, task.datasets)
-    record = engine.records.unpack(maximize(engine, task.requests, task.controls, task.strategy))
-    if task.fixed:
-        values = engine.requests.unpack(task.requests).params[:, task.held]
-        record.params[:, task.held] = values
-        record.outcome[np.isnan(values).any(axis=1)] = Outcome.INVALID_DATA
-    estimates, paths = _make_estimates(task, record), None
+    records, paths = maximize(engine, task.requests, task.controls, task.strategy), None
+    record = engine.records.unpack(records)
     if task.problem.trace:
         replays = np.array(task.requests)
         replay = engine.requests.unpack(replays)
         replay.point[...], replay.attempt[...] = record.start, record.attempt
-        paths = engine.trace(replays, task.controls, estimates.steps)
-    return Solution(task, estimates, paths)
+        paths = engine.trace(replays, task.controls, record.steps.astype(int))
+    sort_components(engine, task.requests, task.held, records, paths)
+    if task.fixed:
+        values = engine.requests.unpack(task.requests).params[:, task.held]
+        record.params[:, task.held] = values
+        record.outcome[np.isnan(values).any(axis=1)] = Outcome.INVALID_DATA
+    return Solution(task, _make_estimates(task, record), paths)
 
 
 def _make_estimates(task: Task, record: Record) -> Estimates:

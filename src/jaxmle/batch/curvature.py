@@ -72,7 +72,9 @@ def examine(record: Record, has_unit: np.ndarray) -> Curvature:
     # On the way to an edge, the curvature is about as large as the gain that is left.
     # Where the fit is still on the move, it may be some times larger.
     drifting = np.where(np.abs(moves) > 1e-3, 2 * np.abs(curvatures), 0).max(axis=1)
-    faint = np.clip(np.maximum(1e3 * gain, drifting), 1e-8, 1e-2)[:, None]
+    # A unit that is the whole way travelled magnifies it again.
+    magnified = np.where((unit > record.unit).any(axis=1), np.minimum(1e8 * gain, 1e-4), 0)
+    faint = np.clip(np.max([1e3 * gain, drifting, magnified], axis=0), 1e-8, 1e-2)[:, None]
     no_way_up = ((curvatures > -faint) | (values > -_ROUNDING)).all(axis=1)
     axes = free & (diagonal < faint)
     values, vectors, directions, curvatures = decompose(free & ~axes)

@@ -158,7 +158,7 @@ class Engine:
                     found = np.asarray(jax.block_until_ready(found))[:, :count]
                     # Half of a record is evidence for a verdict, which few chunks need.
                     certified = (self.records.unpack(found).outcome == Outcome.CONVERGED).all()
-                    top = self.records.places["point"][0].start if certified else None
+                    top = self.records.places["reference"][0].start if certified else None
                     records[:top, places] = found[:top]
                     if paths is not None:
                         paths[places] = np.asarray(path)[:count, : paths.shape[1]]

@@ -136,6 +136,11 @@ def _probe_axes(prober: _Prober) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     # Coordinates that must run together, as under separation, each fall both ways alone.
     together = np.asarray(axes.sum(axis=1) > 1)
     together[together] = prober.trend(np.flatnonzero(together), base[together]) == 0
+    # The way on may need the ridges too.
+    which = np.flatnonzero(axes.any(axis=1) & curvature.ridges.any(axis=(1, 2)))
+    onward = (base + _ridge_travel(prober) * curvature.unit)[which]
+    joins = prober.trend(which, onward) == 0
+    base[which[joins]], together[which[joins]] = onward[joins], True
     for axis in np.flatnonzero(axes.any(axis=0))[::-1]:
         which = np.flatnonzero(axes[:, axis])
         home, stride = record.reference[which, axis], 4 * curvature.unit[which, axis]
@@ -162,14 +167,19 @@ def _probe_axes(prober: _Prober) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     return direction, axes, explained
 
 
+def _ridge_travel(prober: _Prober) -> np.ndarray:
+    """The part of the way from the model's own start that lies along ridges, in units."""
+    travel = (prober.record.point - prober.record.reference) / prober.curvature.unit
+    return np.einsum("fij,fj->fi", prober.curvature.projector, travel)
+
+
 def _probe_ridges(prober: _Prober) -> tuple[np.ndarray, np.ndarray]:
     """Give the direction of a ridge that leads to an edge, and whether each ridge is explained.
 
     A ridge that rose to its end leads to an edge. One that is level both ways is undetermined.
     """
     record, curvature = prober.record, prober.curvature
-    unit = curvature.unit
-    travel = np.einsum("fij,fj->fi", curvature.projector, (record.point - record.reference) / unit)
+    unit, travel = curvature.unit, _ridge_travel(prober)
     to_edge, explained = np.zeros(len(travel), bool), np.ones(len(travel), bool)
 
     def moved(which: np.ndarray, moves: list[np.ndarray]) -> tuple[np.ndarray, np.ndarray]:

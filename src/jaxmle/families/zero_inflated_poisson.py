@@ -1,6 +1,6 @@
 """Zero-inflated Poisson: 0 with probability `zero`, and otherwise Poisson."""
 
 from jaxmle.families.poisson import Poisson
-from jaxmle.modeling.inflation import zero_inflated
+from jaxmle.modeling.inflation import inflate
 
-ZeroInflatedPoisson = zero_inflated(Poisson)
+ZeroInflatedPoisson = inflate(Poisson)

@@ -208,6 +208,45 @@ class Covariance(Constraint):
         return symmetric & (xp.linalg.eigvalsh(xp.nan_to_num(scaled))[..., 0] > 0)
 
 
+@dataclasses.dataclass(frozen=True)
+class Stack(Constraint):
+    """Several values of one vector or matrix constraint, along a new first axis."""
+
+    each: Constraint
+    shape: tuple[int, ...]
+
+    def __str__(self) -> str:
+        return f"{self.shape[0]} values, each {self.each}"
+
+    @property
+    def dimension(self) -> int:
+        return self.shape[0] * self.each.dimension
+
+    @property
+    def limits(self) -> tuple[np.ndarray, np.ndarray]:
+        low, high = self.each.limits
+        return np.broadcast_to(low, self.shape), np.broadcast_to(high, self.shape)
+
+    @property
+    def has_unit(self) -> np.ndarray:
+        return np.tile(self.each.has_unit, self.shape[0])
+
+    def constrain(self, free: Array) -> Array:
+        return jax.vmap(self.each.constrain)(free.reshape(self.shape[0], -1))
+
+    def unconstrain(self, value: Array) -> Array:
+        return jax.vmap(self.each.unconstrain)(value).ravel()
+
+    def contains(self, values: Any, edges: bool) -> Any:
+        return self.each.contains(values, edges).all(axis=-1)
+
+
+def stack(each: Constraint, count: int) -> Constraint:
+    if isinstance(each, Interval) and not each.shape:
+        return vector(count, each)
+    return Stack(each, (count, *each.shape))
+
+
 def interval(low: float, high: float) -> Interval:
     """A parameter strictly between `low` and `high`. Either may be infinite."""
     if not low < high:

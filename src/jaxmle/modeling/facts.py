@@ -15,7 +15,7 @@ Rule = Callable[..., Values]
 
 
 def apply_rule(
-    rule: Rule, x: Array, weights: Array, attempt: Array, known: Values, **covariates: Array
+    rule: Rule, x: Array, weights: Array, attempt: Array, known: Values, /, **covariates: Array
 ) -> Values:
     """Call a rule with those of the optional arguments that it names."""
     named = inspect.signature(rule).parameters
@@ -56,6 +56,7 @@ class Facts:
         kinks: Parameters whose maximum lies at a kink, given by `closed_form`, each with
             `f(**params)`, the information in one observation.
         internal: Better coordinates for the search, used when no parameter is restricted.
+        components: What `mle.mixture` knows of its components.
         event_ndim: 1 if each observation is a vector.
         series: Whether the log density takes a whole series. `mle.series_model` sets it.
         resize: `f(length)`, the `Model` of that size, where the size comes from the data.
@@ -79,6 +80,7 @@ class Facts:
     edges: tuple[str, ...] = ()
     kinks: Mapping[str, Callable[..., Array]] = dataclasses.field(default_factory=dict)
     internal: "Internal | None" = None
+    components: "Components | None" = None
     event_ndim: int = 0
     series: bool = False
     resize: Callable[[int], Any] | None = None
@@ -103,3 +105,19 @@ class Internal:
     model: Any
     outward: Callable[..., Values]
     inward: Callable[..., Values]
+
+
+@dataclasses.dataclass(frozen=True)
+class Components:
+    """The interchangeable parts of a mixture. Every parameter has a first axis of them.
+
+    Attributes:
+        key, sign: They are reported in the order of this parameter times this sign.
+        log_densities: `f(x, ...)`, giving each one's log weight and its own log density.
+        dimension: How many numbers fix one of them.
+    """
+
+    key: str
+    sign: int
+    log_densities: Callable[..., tuple[Array, Array]]
+    dimension: int

@@ -18,13 +18,7 @@ from jaxmle.special.elementary import softplus
 
 
 @functools.lru_cache(maxsize=64)
-def zero_inflated(family: Model) -> Model:
-    """0 with probability `zero`, and otherwise a draw from `family`.
-
-    For a continuous family, such as rainfall amounts, that is a point mass at 0.
-    """
-    if not isinstance(family, Model):
-        raise TypeError(f"zero_inflated takes a family such as mle.Gamma, but got {family!r}.")
+def inflate(family: Model) -> Model:
     facts, support = family.facts, family.facts.support
     if "zero" in family.constraints or facts.event_ndim or facts.resize or facts.irregular:
         raise ValueError(
@@ -36,14 +30,14 @@ def zero_inflated(family: Model) -> Model:
     def without_zeros(x: Array) -> Array:
         return x if gives_zeros else jnp.where(x == 0, _largest(x, support.interior), x)
 
-    def log_density(x: Array, logit_zero: Array, **arguments: Any) -> Array:
+    def log_density(x: Array, /, logit_zero: Array, **arguments: Any) -> Array:
         inside = x if gives_zeros else jnp.where(x == 0, support.interior, x)
         drawn = family.log_density(inside, **arguments) - softplus(logit_zero)
         added = -softplus(-logit_zero)
         at_zero = _log_add(added, jnp.where(x == 0, drawn, 0.0)) if gives_zeros else added
         return jnp.where(x == 0, at_zero, drawn)
 
-    def tails(x: Array, logit_zero: Array, **arguments: Any) -> tuple[Array, Array]:
+    def tails(x: Array, /, logit_zero: Array, **arguments: Any) -> tuple[Array, Array]:
         lower, upper = (
             tail - softplus(logit_zero) for tail in distribution.tails(facts, x, arguments)
         )
@@ -53,7 +47,7 @@ def zero_inflated(family: Model) -> Model:
             jnp.where(x >= 0, upper, _log_add(added, upper)),
         )
 
-    def quantile(probability: Array, logit_zero: Array, **arguments: Any) -> Array:
+    def quantile(probability: Array, /, logit_zero: Array, **arguments: Any) -> Array:
         zero = jax.nn.sigmoid(logit_zero)
         negative = jnp.exp(distribution.tails(facts, jnp.zeros(()), arguments)[0]) * (1 - zero)
         at_zero = (probability >= negative) & (probability <= negative + zero)
@@ -63,15 +57,15 @@ def zero_inflated(family: Model) -> Model:
         )
         return jnp.where(at_zero, 0.0, drawn)
 
-    def sample(key: Array, count: tuple[int, ...], logit_zero: Array, **arguments: Any) -> Array:
+    def sample(key: Array, count: tuple[int, ...], /, logit_zero: Array, **arguments: Any) -> Array:
         first, second = jax.random.split(key)
         added = jax.random.bernoulli(first, jax.nn.sigmoid(logit_zero), count)
         return jnp.where(added, 0.0, distribution.sample(facts, second, count, arguments))
 
     def start(
-        x: Array, weights: Array, attempt: Array, known: Values, **covariates: Array
+        x: Array, weights: Array, /, attempt: Array, known: Values, **covariates: Array
     ) -> Values:
-        rule = facts.start or facts.closed_form or (lambda x, weights, **covariates: {})
+        rule = facts.start or facts.closed_form or (lambda x, weights, /, **covariates: {})
         known = {name: known[name] for name in family.constraints}
         values = apply_rule(
             rule, without_zeros(x), weights * (x != 0), attempt, known, **covariates
@@ -79,7 +73,7 @@ def zero_inflated(family: Model) -> Model:
         zeros = average(x == 0, weights)
         return {**values, "zero": jnp.where(zeros < 1, 0.5 * zeros, 1) if gives_zeros else zeros}
 
-    def allowed(x: Array, **covariates: Array) -> Array:
+    def allowed(x: Array, /, **covariates: Array) -> Array:
         return (x == 0) | support.contains(x, 0, **covariates)
 
     has_tails, degenerate, unbounded = (

@@ -35,7 +35,9 @@ def reparameterize(
         return function and wrapped
 
     def converted(rule: Rule | None) -> Rule | None:
-        def wrapped(x: Any, weights: Any, attempt: Any, known: Values, **covariates: Any) -> Values:
+        def wrapped(
+            x: Any, weights: Any, /, attempt: Any, known: Values, **covariates: Any
+        ) -> Values:
             assert rule
             return from_parent(
                 **apply_rule(rule, x, weights, attempt, to_parent(**known), **covariates)

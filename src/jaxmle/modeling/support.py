@@ -38,7 +38,7 @@ class Support:
             return min(0.0, self.high - 1)
         return self.low if self.discrete else min(self.low + 1, (self.low + self.high) / 2)
 
-    def contains(self, x: Array, event_ndim: int, **covariates: Array) -> Array:
+    def contains(self, x: Array, event_ndim: int, /, **covariates: Array) -> Array:
         above = x >= self.low if self.closed and math.isfinite(self.low) else x > self.low
         below = x <= self.high if self.closed and math.isfinite(self.high) else x < self.high
         inside = above & below

@@ -4,6 +4,7 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from jaxmle.solve.components import has_collapsed
 from jaxmle.solve.coordinates import Coordinates
 from jaxmle.solve.lifting import start_search
 from jaxmle.solve.linear import diagonal, invert, sandwich
@@ -82,6 +83,7 @@ def _report(
     lost = (jacobian != 0).any(axis=1) & ~((variance > 0) & (variance < jnp.inf))
     endings = [
         (search.outcome != Outcome.CONVERGED, search.outcome),
+        (has_collapsed(coordinates, rows, kept.point), Outcome.UNBOUNDED),
         ((lost & jnp.isfinite(params)).any(), Outcome.OUT_OF_RANGE),
         (edge.any(), Outcome.BOUNDARY),
         (True, Outcome.CONVERGED),

@@ -61,7 +61,9 @@ def _carrier(problem: Problem) -> str | None:
     locations = [name for name, each in ranges.items() if each == real]
     scales = [name for name, each in ranges.items() if each == positive]
     varying = [*(predictor.name for predictor in problem.predictors), *problem.offsets]
-    name = next(iter(model.facts.rough_link or locations or scales * (model.facts.support.low == 0)), None)
+    name = next(
+        iter(model.facts.rough_link or locations or scales * (model.facts.support.low == 0)), None
+    )
     usable = name and name in varying and not model.constraints[name].shape and problem.transform
     return name if usable else None
 

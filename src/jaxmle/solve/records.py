@@ -102,8 +102,8 @@ class Record(NamedTuple):
     attempt: Any
     start: Any
     unit: Any
-    # The rest is kept only for fits that did not converge.
     point: Any
+    # The rest is kept only for fits that did not converge.
     reference: Any
     neutral: Any
     free: Any
