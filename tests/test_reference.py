@@ -1,5 +1,9 @@
 """Default fits against R, mpmath and NIST."""
 
+import re
+
+import jax.numpy as jnp
+from jax.scipy.stats import norm
 import numpy as np
 import pytest
 from helpers import fit_published, load, quietly
@@ -52,3 +56,30 @@ def test_nist_mean_and_deviation(case):
     deviation = fit.params["sigma"] * np.sqrt(count / (count - 1))
     assert fit.params["mu"] == pytest.approx(case["certified_mean"], rel=1e-14)
     assert deviation == pytest.approx(case["certified_sd"], rel=10**-digits, abs=0)
+
+
+@by_id("nist_linear.json", "name")
+def test_nist_linear(case):
+    terms = " + ".join(f"I({term})" for term in re.findall(r"b\d+\*(\S+)", case["model"]))
+    formulas = {"mu": f"~ {int('+' in case['model'])} + {terms}"}
+    fit = quietly(mle.fit, mle.Normal, case["y"], data=case, formulas=formulas)
+    if case["name"] == "Wampler1":  # an exact fit
+        assert fit.status == "unbounded"
+    else:
+        # NumPy's QR solve gets 5.9 digits of Wampler5.
+        rtol = 10**-5.9 if case["name"] == "Wampler5" else 1e-6
+        np.testing.assert_allclose(list(fit.params.values())[:-1], case["certified"], rtol=rtol)
+
+
+@by_id("nist_nonlinear.json", "name")
+def test_nist_nonlinear(case):
+    names = [f"b{number + 1}" for number in range(len(case["certified"]))]
+
+    @mle.model(**dict.fromkeys(names, mle.real), sigma=mle.positive)
+    def likelihood(y, sigma, x, **b):
+        return norm.logpdf(y, eval(case["model"], {"exp": jnp.exp, "x": x, **b}), sigma)
+
+    start = dict(zip(names, np.transpose([case["start1"], case["start2"]]), strict=True))
+    fits = mle.fit_many(likelihood, [case["y"]] * 2, data={"x": case["x"]}, start=start)
+    for name, value in zip(names, case["certified"], strict=True):
+        np.testing.assert_allclose(fits.params[name], value, rtol=1e-6)

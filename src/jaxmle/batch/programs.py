@@ -22,6 +22,8 @@ _CPU_OPTIONS: dict[str, Any] = {
     # The first pass drops the barriers of `once` before XLA chooses what to fuse. The second
     # hands small loops to an emitter that cannot compile them.
     "xla_disable_hlo_passes": "cse_barrier_expander,small-while-loop-hoisting",
+    # That library's sums are slower than XLA's own at these sizes. Its products are faster.
+    "xla_cpu_experimental_ynn_fusion_type": "LIBRARY_FUSION_TYPE_INDIVIDUAL_DOT",
 }
 
 

@@ -163,11 +163,11 @@ def _evaluate(text: str, formula: Any, frame: Any) -> Any:
     except formulaic.errors.DataMismatchWarning as error:
         raise ValueError(f"A level is new to the formula {text!r}: {_first_line(error)}") from None
     except (formulaic.errors.FormulaicError, TypeError) as error:
-        raise ValueError(f"Cannot evaluate the formula {text!r}: {_first_line(error)}") from error
-    if dates := [name for name, dtype in matrix.dtypes.items() if dtype.kind in "mM"]:
-        raise ValueError(f"{dates[0]} holds dates or durations; convert them to numbers.")
-    if not matrix.shape[1]:
-        raise ValueError(f"The formula {text!r} gives no columns for these data.")
+        dates = [name for name, dtype in frame.dtypes.items() if dtype.kind in "mM"]
+        cause = f"{dates[0]} holds dates; use numbers." if dates else _first_line(error)
+        raise ValueError(f"Cannot evaluate the formula {text!r}: {cause}") from error
+    if not matrix.shape[1] or any(dtype.kind in "mM" for dtype in matrix.dtypes):
+        raise ValueError(f"The formula {text!r} must give columns of numbers, and not dates.")
     return matrix
 
 

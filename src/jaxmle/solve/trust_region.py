@@ -13,6 +13,8 @@ from jaxmle.solve.lanes import once
 from jaxmle.solve.linear import diagonal, invert, multiply
 
 _FIRST_RADIUS = 2.0
+# A start with no minimum in sight gets this share of it, so that the path stays in its own basin.
+_CAUTION = 0.075
 _MOST_SHIFTS = 30
 
 
@@ -66,21 +68,23 @@ def _update(
 
     length = jnp.linalg.norm(taken * state.scale)
     poor, good = ~accept | (gain < 0.25 * predicted), gain > 0.75 * predicted
-    radius = jnp.where(poor, 0.3 * length, jnp.where(good, 3 * length, length))
+    radius = jnp.where(poor, 0.3 * length, jnp.where(good, 2 * length, length))
     radius = jnp.where(length > 0, radius, state.radius)
 
     # Curvature sets each coordinate's scale. Its memory stops a brief flat spell from
     # licensing a leap, and fades so that a steep start does not slow the finish.
     curvature = jnp.sqrt(jnp.abs(diagonal(hessian)))
     scale = jnp.maximum(jnp.maximum(curvature, 0.5 * state.scale), 1)
-    radius = jnp.where(jnp.isinf(state.value), _FIRST_RADIUS * scale.max(), radius)
+    is_start = jnp.isinf(state.value)
+    radius = jnp.where(is_start, _FIRST_RADIUS * scale.max(), radius)
     # One steep coordinate needs a wide radius, which must not fling a flat one onto a plateau.
     scale = jnp.maximum(scale, radius / (3 * jnp.maximum(jnp.abs(taken), 1)))
     accept, radius, scale = once((accept, radius, scale))
     accepted = NewtonState(here, value, gradient, hessian, scale, radius)
     state = jax.tree.map(lambda new, old: jnp.where(accept, new, old), accepted, state)
     scale = jnp.maximum(state.scale, 1)
-    step = _solve_within(state.gradient / scale, state.hessian / (scale[:, None] * scale), radius)
+    scaled = state.gradient / scale, state.hessian / (scale[:, None] * scale)
+    step, radius = _solve_within(*scaled, radius, jnp.where(is_start, _CAUTION * radius, radius))
     return unflatten(state.params - here + step / scale), state._replace(radius=radius)
 
 
@@ -93,18 +97,22 @@ def _as_matrix(hessian: Any, params: Any) -> Array:
     return jnp.block([[next(remaining).reshape(rows, size) for size in sizes] for rows in sizes])
 
 
-def _solve_within(gradient: Array, hessian: Array, radius: Array) -> Array:
+def _solve_within(
+    gradient: Array, hessian: Array, radius: Array, cautious: Array
+) -> tuple[Array, Array]:
     """Minimise the quadratic model within about `radius`, after Moré and Sorensen.
 
     It seeks the least shift of the diagonal that makes the matrix definite and the step short.
+    An indefinite matrix gets the `cautious` radius. Gives the step and the radius used.
     """
 
     def attempt(state: tuple[Array, ...]) -> tuple[Array, ...]:
-        count, _, shift, low, high, best = state
+        count, _, shift, low, high, best, radius = state
         inverse, pivots = invert(hessian + shift * jnp.eye(len(gradient), dtype=shift.dtype))
         step = once(-multiply(inverse, gradient))
         length = jnp.linalg.norm(step)
         usable = (pivots > 0).all() & jnp.isfinite(length)
+        radius = jnp.where(usable, radius, cautious)
         short = usable & (length <= 1.2 * radius)
         usable, short, length = once((usable, short, length))
         done = short & ((shift == 0) | (length >= 0.7 * radius) | (length == 0))
@@ -121,10 +129,11 @@ def _solve_within(gradient: Array, hessian: Array, radius: Array) -> Array:
             low,
             high,
             best,
+            radius,
         )
 
     zero = jnp.zeros_like(radius)
-    high = jnp.linalg.norm(gradient) / radius + jnp.abs(hessian).sum(axis=1).max()
+    high = jnp.linalg.norm(gradient) / cautious + jnp.abs(hessian).sum(axis=1).max()
     first: tuple[Array, ...] = (
         jnp.asarray(0),
         jnp.asarray(True),
@@ -132,5 +141,7 @@ def _solve_within(gradient: Array, hessian: Array, radius: Array) -> Array:
         zero,
         high,
         -gradient / high,
+        radius,
     )
-    return lax.while_loop(lambda state: state[1], attempt, first)[-1]
+    *_, step, radius = lax.while_loop(lambda state: state[1], attempt, first)
+    return step, radius
