@@ -32,7 +32,9 @@ def test_derivatives_in_weights_and_held_values():
         return jnp.sqrt(jnp.average((X[0] - mu) ** 2, weights=weights))
 
     with jax.enable_x64(True):
-        found, expected = (jax.grad(f, (0, 1))(jnp.arange(1.0, 4), 0.5) for f in (sigma, by_formula))
+        found, expected = (
+            jax.grad(f, (0, 1))(jnp.arange(1.0, 4), 0.5) for f in (sigma, by_formula)
+        )
     np.testing.assert_allclose(np.hstack(found), np.hstack(expected), rtol=1e-9)
 
 

@@ -3,10 +3,10 @@
 import re
 
 import jax.numpy as jnp
-from jax.scipy.stats import norm
 import numpy as np
 import pytest
 from helpers import fit_published, load, quietly
+from jax.scipy.stats import norm
 
 import jaxmle as mle
 

@@ -65,7 +65,9 @@ def test_missing_covariate_drops_its_row_from_every_formula():
 def test_integer_columns_do_not_overflow():
     money = (1e10 * (3 + X)).astype(int)
     fit = mle.fit(mle.Normal, Y, data={"x": money}, formulas={"mu": "~ I(x ** 2)"})
-    assert fit.params["mu.I(x ** 2)"] == pytest.approx(np.polyfit(money**2.0, Y, 1)[0], rel=1e-9, abs=0)
+    assert fit.params["mu.I(x ** 2)"] == pytest.approx(
+        np.polyfit(money**2.0, Y, 1)[0], rel=1e-9, abs=0
+    )
 
 
 def test_start_fixed_and_bounds_name_coefficients():

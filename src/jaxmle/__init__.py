@@ -4,6 +4,7 @@ from jaxmle import special
 from jaxmle.calculus import closed_form, information, loglik, score
 from jaxmle.checks import check_closed_form, check_score
 from jaxmle.combinations import mixture, zero_inflated
+from jaxmle.comparison import compare
 from jaxmle.estimation import estimator
 from jaxmle.families.bernoulli import Bernoulli
 from jaxmle.families.beta import Beta
@@ -54,6 +55,8 @@ from jaxmle.modeling.models import Model, model, series_model
 from jaxmle.modeling.reparameterization import reparameterize
 from jaxmle.modeling.support import Support
 from jaxmle.result import Fit, FitWarning
+from jaxmle.significance import lr_test, score_test, wald_test
+from jaxmle.simulation import simulate
 from jaxmle.solve.trust_region import newton
 
 __all__ = [
@@ -99,6 +102,7 @@ __all__ = [
     "check_closed_form",
     "check_score",
     "closed_form",
+    "compare",
     "covariance",
     "estimator",
     "fit",
@@ -108,6 +112,7 @@ __all__ = [
     "interval",
     "interval_censored",
     "loglik",
+    "lr_test",
     "mixture",
     "model",
     "newton",
@@ -116,10 +121,13 @@ __all__ = [
     "real",
     "reparameterize",
     "score",
+    "score_test",
     "series_model",
     "simplex",
+    "simulate",
     "special",
     "unit_interval",
     "vector",
+    "wald_test",
     "zero_inflated",
 ]

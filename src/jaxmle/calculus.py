@@ -11,6 +11,7 @@ from jax import Array
 from jax.flatten_util import ravel_pytree
 
 from jaxmle.batch.datasets import Datasets
+from jaxmle.distributed import solve_anywhere
 from jaxmle.inputs.columns import one_dataset
 from jaxmle.inputs.models import check_model, resolve_model, size_model
 from jaxmle.inputs.numbers import as_floats
@@ -21,7 +22,7 @@ from jaxmle.modeling.names import require_known
 from jaxmle.precision import in_float64, is_traced
 from jaxmle.report.statuses import describe_invalid_row
 from jaxmle.result import Fit
-from jaxmle.solution import solve
+from jaxmle.selection import Selection
 from jaxmle.solve.lanes import alone
 from jaxmle.solve.objective import log_terms
 from jaxmle.solve.problem import Problem
@@ -119,13 +120,13 @@ def closed_form(
     if model.facts.closed_form is None:
         raise ValueError(f"{model.name} has no closed-form estimator; use mle.fit, which iterates.")
     options: Options = {"data": data, "weights": weights, "fixed": fixed}
-    result = Fit(solve(read_task(model, x, options, axis, closed_form=True)))
+    result = Fit(Selection(solve_anywhere(read_task(model, x, options, axis, closed_form=True))))
     if not result.shape and not result.converged:
         raise ValueError(result.message)
     if fixed:
         # A formula need not survive holding a parameter, so see that it is still the maximum.
         options |= {"max_steps": 0, "starts": 1}
-        check = solve(read_task(_starting_at_closed_form(model), x, options, axis))
+        check = solve_anywhere(read_task(_starting_at_closed_form(model), x, options, axis))
         if (check.estimates.outcome == Outcome.OUT_OF_STEPS).any():
             raise ValueError(
                 f"{model.name} has no closed form with {', '.join(fixed)} fixed; use mle.fit."

@@ -19,6 +19,7 @@ from jaxmle.modeling.names import require_known
 from jaxmle.precision import in_float64, own_settings
 from jaxmle.report.tables import PrintsAsTable, Table
 from jaxmle.result import Fit
+from jaxmle.selection import Selection
 from jaxmle.solution import solve
 from jaxmle.solve.incomplete import is_incomplete
 from jaxmle.solve.keys import WEIGHTS, X
@@ -208,7 +209,7 @@ def check_closed_form(
     }
     options: Any = {"data": data, "weights": weights, "fixed": fixed, "optimizer": optimizer}
     options["start"] = {**neutral, **(start or {})}
-    fit, fit_seconds = _timed(lambda: Fit(solve(read_task(model, x, options, axis))))
+    fit, fit_seconds = _timed(lambda: Fit(Selection(solve(read_task(model, x, options, axis)))))
     errors = {}
     for name, value in exact.items():
         found = fit.params[name]

@@ -5,11 +5,12 @@ from typing import Any, Unpack
 
 import numpy as np
 
+from jaxmle.distributed import solve_anywhere
 from jaxmle.inputs.task import Options, read_task
 from jaxmle.modeling.models import Model
 from jaxmle.report.statuses import count_statuses
 from jaxmle.result import Fit, FitWarning
-from jaxmle.solution import solve
+from jaxmle.selection import Selection
 
 
 def fit(model: Model | str, x: Any, **options: Unpack[Options]) -> Fit:
@@ -36,6 +37,8 @@ def fit(model: Model | str, x: Any, **options: Unpack[Options]) -> Fit:
         formulas: Covariates by parameter, such as {"mu": "~ x + g"}, in formulaic's syntax.
             Formulas are code, so use only those that you trust.
         offset: A column to add to a parameter's link, by name.
+        cov: "observed" (the default), "opg" or "sandwich". None has a small-sample factor.
+        cluster: A label for each row, for the cluster sandwich.
         optimizer: Any optax transformation. The default is `mle.newton()`.
         transform: If False, the optimizer sees the natural parameters and the summed negative
             log-likelihood, unscaled.
@@ -51,7 +54,7 @@ def fit(model: Model | str, x: Any, **options: Unpack[Options]) -> Fit:
     Warns:
         FitWarning: For any other status than "converged", unless it is the family's usual edge.
     """
-    result = Fit(solve(read_task(model, x, options)))
+    result = Fit(Selection(solve_anywhere(read_task(model, x, options))))
     if result.converged:
         return result
     if result.status in ("no_data", "invalid_data"):
@@ -64,7 +67,13 @@ def fit(model: Model | str, x: Any, **options: Unpack[Options]) -> Fit:
 
 
 def fit_many(
-    model: Model | str, x: Any, *, axis: int = -1, by: Any = None, **options: Unpack[Options]
+    model: Model | str,
+    x: Any,
+    *,
+    axis: int = -1,
+    by: Any = None,
+    dim: Any = None,
+    **options: Unpack[Options],
 ) -> Fit:
     """Fit a model to each of many datasets, with the options of `fit`.
 
@@ -75,15 +84,18 @@ def fit_many(
     Args:
         x: An array whose axis `axis` holds the observations, or a list of datasets of any lengths.
         by: The name of a column of keys, or a list of names. Each key's rows are a dataset.
+        dim: For an xarray DataArray, the dimension that holds the observations.
 
     `start`, `fixed` and `bounds` may give one value per dataset. A bad dataset gets a status and
     never raises. One `FitWarning` counts the statuses if any needs attention.
     """
-    result = Fit(solve(read_task(model, x, options, axis, by)))
-    if _needs_warning(result):
+    result = Fit(Selection(solve_anywhere(read_task(model, x, options, axis, by, dim))))
+    ending = "Their .status and .message say which and why."
+    if keyless := result._selection.task.labels.keyless:
+        ending += f" {keyless:,} rows had no key and were left out."
+    if keyless or _needs_warning(result):
         warnings.warn(
-            f"{result.model.name} fits: {count_statuses(np.asarray(result.status))}. "
-            "Their .status and .message say which and why.",
+            f"{result.model.name} fits: {count_statuses(np.asarray(result.status))}. " + ending,
             FitWarning,
             2,
         )

@@ -14,8 +14,8 @@ from jaxmle.report.statuses import STATUSES, describe, describe_invalid_row
 from jaxmle.solve.problem import Problem
 from jaxmle.solve.records import Outcome, Record
 
-_HAS_MAXIMUM = np.isin(list(Outcome), [Outcome.CONVERGED, Outcome.BOUNDARY, Outcome.NOT_IDENTIFIED])
-_HAS_VALUES = _HAS_MAXIMUM | (STATUSES == "not_converged")
+HAS_MAXIMUM = np.isin(list(Outcome), [Outcome.CONVERGED, Outcome.BOUNDARY, Outcome.NOT_IDENTIFIED])
+_HAS_VALUES = HAS_MAXIMUM | (STATUSES == "not_converged")
 
 
 class Estimates(NamedTuple):
@@ -39,6 +39,10 @@ class Estimates(NamedTuple):
         return STATUSES[self.outcome]
 
     @property
+    def has_maximum(self) -> Any:
+        return HAS_MAXIMUM[self.outcome]
+
+    @property
     def aic(self) -> Any:
         return 2 * (self.dimension - self.loglik)
 
@@ -52,11 +56,15 @@ class Solution:
     """One call's answers, with what they were computed from.
 
     Attributes:
+        points: Where each search ended, in unconstrained numbers.
+        reached: `params` there. They are finite even where the verdict is an edge.
         paths: If traced, `params`, `loglik` and `score` side by side, by dataset and step.
     """
 
     task: Task
     estimates: Estimates
+    points: np.ndarray
+    reached: np.ndarray
     paths: np.ndarray | None
 
     @property
@@ -105,7 +113,14 @@ def solve(task: Task) -> Solution:
         values = engine.requests.unpack(task.requests).params[:, task.held]
         record.params[:, task.held] = values
         record.outcome[np.isnan(values).any(axis=1)] = Outcome.INVALID_DATA
-    return Solution(task, _make_estimates(task, record), paths)
+    estimates = _make_estimates(task, record)
+    reached, stalled = estimates.params, np.flatnonzero(estimates.outcome != Outcome.CONVERGED)
+    if len(stalled):
+        reached = np.array(reached)
+        reached[stalled] = np.where(
+            estimates.has_maximum[stalled, None], record.reached[stalled], np.nan
+        )
+    return Solution(task, estimates, np.array(record.point), reached, paths)
 
 
 def _make_estimates(task: Task, record: Record) -> Estimates:
@@ -119,13 +134,13 @@ def _make_estimates(task: Task, record: Record) -> Estimates:
     edge = record.edge != 0
     failed = np.flatnonzero(outcome != Outcome.CONVERGED)
     if len(failed):
-        blank, unsure = (failed[~table[outcome[failed]]] for table in (_HAS_VALUES, _HAS_MAXIMUM))
+        blank, unsure = (failed[~table[outcome[failed]]] for table in (_HAS_VALUES, HAS_MAXIMUM))
         params[blank] = score[blank] = loglik[blank] = cov[unsure] = np.nan
         edge[unsure] = False
         cov[failed] = np.where(edge[failed, :, None] | edge[failed, None, :], np.nan, cov[failed])
         score[failed] = np.where(np.isfinite(score[failed]), score[failed], np.nan)
     if held.any():
-        cov[_HAS_MAXIMUM[outcome][:, None, None] & (held[:, None] | held)] = 0
+        cov[HAS_MAXIMUM[outcome][:, None, None] & (held[:, None] | held)] = 0
     return Estimates(
         outcome=outcome,
         params=params,

@@ -4,8 +4,11 @@ import dataclasses
 import functools
 import math
 from collections.abc import Mapping
+from typing import Any
 
 import numpy as np
+
+from jaxmle.pickling import reduce_fields
 
 Selection = slice | np.ndarray
 
@@ -23,6 +26,7 @@ class Datasets:
         offsets: In a ragged batch, where each dataset starts, and where the last one ends.
         value_shapes: The shape of one row of each column.
         trimmed: How many missing rows were cut from the start, and from the end, of each series.
+        planned: The count to choose shapes for, so that all blocks of a job share a program.
     """
 
     shape: tuple[int, ...]
@@ -31,6 +35,14 @@ class Datasets:
     offsets: np.ndarray | None
     value_shapes: Mapping[str, tuple[int, ...]]
     trimmed: np.ndarray | None = None
+    planned: int | None = None
+
+    def __reduce__(self) -> Any:
+        return reduce_fields(self)
+
+    @property
+    def lazy(self) -> bool:
+        return any(map(is_lazy, self.columns.values()))
 
     @property
     def count(self) -> int:
@@ -47,16 +59,22 @@ class Datasets:
         column = self.columns[name]
         if self.offsets is not None:
             starts = self.offsets[:-1][selection]
-            lengths = self.offsets[1:][selection] - starts
-            places = np.arange(block.shape[1])
-            inside = places < lengths[:, None]
-            block[...] = np.nan
-            block[inside] = filled(column[(starts[:, None] + places)[inside]])
+            rows = np.arange(block.shape[1])
+            beyond = rows >= (self.offsets[1:][selection] - starts)[:, None]
+            if len(starts) == 1:
+                piece = filled(column[starts[0] : starts[0] + len(rows)])
+                block[0, : len(piece)] = piece
+            elif len(column):
+                block[...] = filled(column.take(starts[:, None] + rows, axis=0, mode="clip"))
+            block[beyond] = np.nan
             return
+        chosen: Any = column
         if column.ndim > 2 + len(self.value_shapes[name]):
-            chosen = column[np.unravel_index(np.arange(self.count)[selection], self.shape)]
+            places = np.unravel_index(np.arange(self.count)[selection], self.shape)
+            chosen = (chosen.vindex if is_lazy(column) else column)[places]
         else:
             chosen = column[selection]
+        chosen = chosen.compute() if is_lazy(column) else chosen
         block[:, : self.length] = filled(chosen)
         block[:, self.length :] = np.nan
 
@@ -66,6 +84,11 @@ class Datasets:
         block = np.empty((len(indices), width, *self.value_shapes[name]))
         self.copy_into(block, name, indices)
         return block
+
+
+def is_lazy(values: Any) -> bool:
+    """Whether this is a Dask array."""
+    return hasattr(values, "numblocks")
 
 
 def filled(values: np.ndarray) -> np.ndarray:

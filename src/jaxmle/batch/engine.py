@@ -7,12 +7,14 @@ import queue
 import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from typing import Any
 
 import jax
 import numpy as np
 
 from jaxmle.batch.datasets import Datasets, Selection
-from jaxmle.batch.programs import compile_program, current_device, is_cpu
+from jaxmle.batch.meter import current_meter
+from jaxmle.batch.programs import current_device, is_cpu, start_compiling
 from jaxmle.batch.shapes import Shape, plan_shapes
 from jaxmle.precision import own_settings
 from jaxmle.solve.loop import TRACE_WINDOW
@@ -66,19 +68,18 @@ class Engine:
             widths = [shape.width for shape in self._shapes]
             choice = np.searchsorted(widths, self.datasets.lengths[indices])
             groups = [np.flatnonzero(choice == number) for number in range(len(widths))]
-        for shape, members in zip(self._shapes, groups, strict=True):
-            if len(members):
-                hurry = paths is None and len(members) > 4 * shape.lanes
-                quorum = max(1, int(shape.lanes * _STRAGGLERS * hurry))
-                self._run_group(
-                    shape,
-                    members,
-                    indices,
-                    requests,
-                    controls._replace(quorum=quorum),
-                    records,
-                    paths,
-                )
+        current_meter().add(expected=len(indices))
+        jobs = [
+            (shape, members, start_compiling(self.problem, shape, self._signature, self._device))
+            for shape, members in zip(self._shapes, groups, strict=True)
+            if len(members)
+        ]
+        for shape, members, compiling in jobs:
+            hurry = paths is None and len(members) > 4 * shape.lanes
+            own = controls._replace(quorum=max(1, int(shape.lanes * _STRAGGLERS * hurry)))
+            self._run_group(
+                compiling.result(), shape, members, indices, requests, own, records, paths
+            )
         return records
 
     def finish(
@@ -109,6 +110,7 @@ class Engine:
 
     def _run_group(
         self,
+        program: Any,
         shape: Shape,
         members: np.ndarray,
         indices: np.ndarray,
@@ -117,7 +119,7 @@ class Engine:
         records: np.ndarray,
         paths: np.ndarray | None,
     ) -> None:
-        program = compile_program(self.problem, shape, self._signature, self._device)
+        meter = current_meter()
         blocks = -(-len(members) // shape.lanes)
         workers = min(_cores() if self._on_cpu else 2, blocks)
         if len(members) * shape.width < _THREAD_CELLS and shape.lanes == 1:
@@ -158,10 +160,11 @@ class Engine:
                     found = np.asarray(jax.block_until_ready(found))[:, :count]
                     # Half of a record is evidence for a verdict, which few chunks need.
                     certified = (self.records.unpack(found).outcome == Outcome.CONVERGED).all()
-                    top = self.records.places["reference"][0].start if certified else None
+                    top = self.records.places["reached"][0].start if certified else None
                     records[:top, places] = found[:top]
                     if paths is not None:
                         paths[places] = np.asarray(path)[:count, : paths.shape[1]]
+                    meter.add(done=count)
 
         _run_on_threads(work, workers)
 

@@ -40,7 +40,7 @@ def sort_components(
     order[~same.all(axis=(1, 2))] = np.arange(order.shape[1])
 
     places = positions()
-    for field in (record.params, record.score, record.edge, record.cov):
+    for field in (record.params, record.score, record.edge, record.reached, record.cov):
         field[...] = pick(field, places)
     record.cov[...] = pick(record.cov.swapaxes(1, 2), places)
     for name, _, _, place in problem.blocks:

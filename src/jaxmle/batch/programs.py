@@ -2,6 +2,8 @@
 
 import contextlib
 import functools
+import threading
+from concurrent.futures import Future, ThreadPoolExecutor
 from typing import Any
 
 import jax
@@ -17,6 +19,8 @@ from jaxmle.solve.records import Controls, record_packing, request_packing
 
 Signature = tuple[tuple[str, tuple[int, ...]], ...]
 
+_LOCK = threading.Lock()
+_COMPILERS = ThreadPoolExecutor(4, thread_name_prefix="jaxmle-compile")
 _CPU_OPTIONS: dict[str, Any] = {
     "xla_cpu_prefer_vector_width": 512,
     # The first pass drops the barriers of `once` before XLA chooses what to fuse. The second
@@ -41,8 +45,20 @@ def is_cpu(device: Any) -> bool:
     return device.platform == "cpu"
 
 
+def start_compiling(
+    problem: Problem, shape: Shape, signature: Signature, device: Any
+) -> Future[Any]:
+    """On another thread, so that shapes compile together, once each, and Ctrl-C is heard."""
+    with _LOCK:
+        return _submit(problem, shape, signature, device)
+
+
 @functools.lru_cache(maxsize=256)
-def compile_program(problem: Problem, shape: Shape, signature: Signature, device: Any) -> Any:
+def _submit(*arguments: Any) -> Future[Any]:
+    return _COMPILERS.submit(_compile_program, *arguments)
+
+
+def _compile_program(problem: Problem, shape: Shape, signature: Signature, device: Any) -> Any:
     """Build `program(columns, requests, settings) -> (records, paths)`.
 
     `signature` gives the shape of one row of each column. `settings` holds the number of blocks

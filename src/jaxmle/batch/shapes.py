@@ -51,7 +51,8 @@ def plan_shapes(datasets: Datasets, exact: bool, row_cost: int, on_cpu: bool) ->
         longest, counts = [datasets.length], [len(lengths)]
     shapes = {}
     for length, count in zip(longest, counts, strict=True):
-        alone = (count if exact else len(lengths)) <= FEW
+        count = datasets.planned or count
+        alone = (count if exact or datasets.planned else len(lengths)) <= FEW
         narrowest = _NARROWEST_ALONE if alone else _NARROWEST
         width = length if exact else _width(max(length, narrowest), count)
         lanes = 1 if alone else max(1, _BLOCK_CELLS[on_cpu] // (width * row_cost))

@@ -238,6 +238,20 @@ def _climbs_ridge(prober: _Prober) -> np.ndarray:
     return found
 
 
+def _covariance(prober: _Prober) -> np.ndarray:
+    """Of the kind asked for, within the directions that are not flat."""
+    kind, inverse, unit = prober.engine.problem.cov, prober.curvature.inverse, prober.curvature.unit
+    if kind == "observed":
+        return inverse
+    values, vectors = np.linalg.eigh(np.nan_to_num(inverse))
+    root = vectors * np.sqrt(np.where(values > 1e-14 * values[:, -1:], values, 0))[:, None, :]
+    # In these coordinates the observed covariance is the identity.
+    meat = root.mT @ (prober.record.meat * unit[:, :, None] * unit[:, None, :]) @ root
+    if kind == "opg":
+        meat = np.linalg.pinv(np.nan_to_num(meat), rtol=1e-12, hermitian=True) + 0 * meat
+    return root @ meat @ root.mT
+
+
 def _conclude(
     prober: _Prober, explained: np.ndarray, to_edge: np.ndarray, flat_axes: np.ndarray
 ) -> None:
@@ -270,7 +284,7 @@ def _conclude(
     edge: np.ndarray = at_edge | pressed | (record.edge != 0)
 
     record.params[explained] = params[explained]
-    record.cov[explained] = (jacobian @ curvature.inverse @ jacobian.swapaxes(1, 2))[explained]
+    record.cov[explained] = (jacobian @ _covariance(prober) @ jacobian.swapaxes(1, 2))[explained]
     record.loglik[explained] += (runs * curvature.gain)[explained]
     flat = flat_axes.sum(axis=1) + curvature.ridges.any(axis=1).sum(axis=1)
     record.redundant[explained] = (flat * ~runs)[explained]

@@ -32,6 +32,7 @@ from jaxmle.families.von_mises import VonMises
 from jaxmle.families.weibull import Weibull
 from jaxmle.families.weibull3 import Weibull3
 from jaxmle.families.zero_inflated_poisson import ZeroInflatedPoisson
+from jaxmle.modeling.models import BUILT_IN
 
 FAMILIES = {
     "normal": Normal,
@@ -69,3 +70,4 @@ FAMILIES = {
     "dirichlet": Dirichlet,
     "multivariate_normal": MultivariateNormal,
 }
+BUILT_IN.update({family.name: family for family in FAMILIES.values()})

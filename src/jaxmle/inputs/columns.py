@@ -6,17 +6,18 @@ from typing import Any
 
 import numpy as np
 
-from jaxmle.batch.datasets import Datasets, filled
+from jaxmle.batch.datasets import Datasets, filled, is_lazy
 from jaxmle.inputs.censoring import check_incomplete, observation_columns
 from jaxmle.inputs.groups import Groups
 from jaxmle.inputs.numbers import as_numbers, is_list_of_arrays
 from jaxmle.inputs.tables import Table
 from jaxmle.modeling.models import Model
-from jaxmle.solve.keys import DESIGN, ENTRY, EVENT, EXIT, HIGH, OFFSET, WEIGHTS, X
+from jaxmle.solve.keys import CLUSTER, DESIGN, ENTRY, EVENT, EXIT, HIGH, OFFSET, WEIGHTS, X
 
 _TITLES = {
     X: "The data",
     WEIGHTS: "weights",
+    CLUSTER: "cluster",
     EVENT: "event",
     HIGH: "high",
     ENTRY: "The lower truncation point",
@@ -65,7 +66,9 @@ def grouped_datasets(columns: Mapping[str, Any], event_ndim: int, groups: Groups
             f"but have shape {x.shape}."
         )
     whole, lengths = _rectangular(x, columns, event_ndim, None), np.diff(groups.offsets)
-    arrays = {name: column[0][groups.order] for name, column in whole.columns.items()}
+    arrays = {
+        name: np.asanyarray(column[0])[groups.order] for name, column in whole.columns.items()
+    }
     longest = int(lengths.max(initial=0))
     return Datasets((len(lengths),), arrays, longest, groups.offsets, whole.value_shapes)
 
@@ -135,7 +138,7 @@ def _rectangular(
         value_shapes[name] = array.shape[ndim:]
         if axis != ndim - 1:
             array = np.moveaxis(array, axis, ndim - 1)
-        arrays[name] = _merge_batch_axes(array, len(shape))
+        arrays[name] = merge_batch_axes(array, len(shape))
     return Datasets(shape, arrays, length, None, value_shapes)
 
 
@@ -162,10 +165,12 @@ def _spread(name: str, values: Any, grid: tuple[int, ...], axis: int) -> np.ndar
     )
 
 
-def _merge_batch_axes(array: np.ndarray, ndim: int) -> np.ndarray:
+def merge_batch_axes(array: np.ndarray, ndim: int) -> np.ndarray:
     """One leading axis in place of `ndim`, unless that would copy the array."""
     if ndim <= 1:
         return array if ndim else array[None]
+    if is_lazy(array):
+        return array
     merged = (int(np.prod(array.shape[:ndim])), *array.shape[ndim:])
     try:
         np.reshape(np.asarray(array), merged, copy=False)

@@ -16,6 +16,7 @@ from jaxmle.batch.datasets import Datasets, filled
 from jaxmle.extras import require
 from jaxmle.inputs.numbers import is_list_of_arrays
 from jaxmle.inputs.tables import Table
+from jaxmle.pickling import distinct_part
 from jaxmle.solve.keys import DESIGN, X
 
 
@@ -122,7 +123,7 @@ def add_designs(
     numbers, _ = columns.pop(DESIGN), shapes.pop(DESIGN)
     # A level that only missing rows have must not get a coefficient.
     usable = frame.notna().all(axis=1).to_numpy(copy=True)
-    if (datasets.count == 1 or datasets.offsets is not None) and not shapes[X]:
+    if (datasets.count == 1 or datasets.offsets is not None) and not (shapes[X] or datasets.lazy):
         observed = numbers[~np.isnan(filled(columns[X]))].astype(int)
         usable &= np.bincount(observed, minlength=len(frame)) > 0
     kept = frame[usable] if usable.any() else frame
@@ -132,7 +133,7 @@ def add_designs(
             for name, column in kept.select_dtypes("category").items()
         }
     )
-    distinct = numbers[tuple(slice(None) if step else slice(1) for step in numbers.strides)]
+    distinct = distinct_part(numbers)
     designs = {}
     for name, text in formulas.items():
         try:

@@ -6,6 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from jaxmle.batch.datasets import filled
+from jaxmle.inputs.numbers import is_list_of_arrays
 from jaxmle.inputs.tables import Table, as_series
 from jaxmle.modeling.names import require_known
 
@@ -15,7 +17,7 @@ class Groups:
     """The rows that share each key.
 
     Attributes:
-        keys: A narwhals series by name, with a value for each group.
+        keys: A series by name, with a value for each group.
         order: The table's rows, group after group, without those that have no key.
         offsets: Where each group starts in `order`, and where the last one ends.
         length: The number of rows in the table.
@@ -57,8 +59,20 @@ def group_rows(table: Table, by: Any) -> Groups:
     words = words[np.searchsorted(words, 0) :]
     order, codes = words & 0xFFFFFFFF, words >> 32
     starts = np.flatnonzero(np.r_[True, codes[1:] != codes[:-1]][: len(codes)])
-    keys = {name: column[order[starts]].alias(name) for name, column in columns.items()}
+    keys = {name: column[order[starts]].alias(name).to_native() for name, column in columns.items()}
     return Groups(keys, order, np.r_[starts, len(order)], len(next(iter(columns.values()))))
+
+
+def number_clusters(labels: Any) -> Any:
+    """Labels of any type and in any layout as floats, with NaN for a missing one."""
+    if is_list_of_arrays(labels):
+        return [number_clusters(each) for each in labels]
+    if isinstance(labels, np.ndarray) and labels.dtype.kind in "biuf":
+        numbers = np.unique(np.asarray(labels), return_inverse=True)[1].reshape(labels.shape)
+        return np.where(np.isnan(filled(labels)), np.nan, numbers)
+    flat = labels.ravel() if isinstance(labels, np.ndarray) else labels
+    numbers = number_labels(as_series(flat, "cluster")).reshape(np.shape(labels))
+    return np.where(numbers < 0, np.nan, numbers)
 
 
 def number_labels(labels: Any) -> np.ndarray:

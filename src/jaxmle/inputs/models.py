@@ -3,8 +3,7 @@
 import functools
 import hashlib
 import re
-import weakref
-from collections.abc import Collection, Hashable
+from collections.abc import Callable, Collection, Hashable
 from typing import Any
 
 import jax
@@ -21,7 +20,7 @@ from jaxmle.solve.incomplete import is_incomplete
 from jaxmle.solve.keys import X
 
 _BUILT_IN = {family.log_density for family in FAMILIES.values()}
-_TRULY_FLOAT32: weakref.WeakSet[Model] = weakref.WeakSet()
+_TRULY_FLOAT32: set[bytes] = set()
 _BY_LETTERS = {name.replace("_", ""): family for name, family in FAMILIES.items()}
 
 
@@ -51,7 +50,7 @@ def size_model(model: Model, datasets: Datasets, *given: Any) -> Model:
     else:
         codes = filled(datasets.columns[X])
         valid = (codes <= model.facts.support.high) & (codes == np.floor(codes * 1.0))
-        length = int(np.max(codes, where=valid, initial=1)) + 1
+        length = max(int(np.where(valid, codes, 1).max()) if codes.size else 1, 1) + 1
     if length < 2 and model.facts.support.condition:
         raise ValueError(f"{model.name} needs at least 2 columns, but the data have {length}.")
     return model.sized(length)
@@ -77,28 +76,12 @@ def check_model(model: Model, datasets: Datasets, by_row: Collection[str] = ()) 
     shapes.update({name: rows + datasets.value_shapes[name] for name in model.covariates})
     shapes.update({name: rows + shapes[name] for name in by_row})
 
-    def trace() -> Any:
-        # A new function each time, or JAX would answer from its cache.
-        return jax.make_jaxpr(functools.partial(term), return_shape=True)(
-            jax.ShapeDtypeStruct(rows + datasets.value_shapes[X], float),
-            {name: jax.ShapeDtypeStruct(shape, float) for name, shape in shapes.items()},
-        )
-
-    with own_settings():
-        try:
-            traced, result = trace()
-            if _has_float32(traced) and model not in _TRULY_FLOAT32:
-                # While a float32 `jit` of the user's holds a NumPy array, JAX hands out the
-                # rounded copy to everyone. Only emptying its caches brings back the original.
-                del traced
-                jax.clear_caches()
-                traced, result = trace()
-                _TRULY_FLOAT32.update([model] * _has_float32(traced))
-        except (jax.errors.ConcretizationTypeError, jax.errors.TracerArrayConversionError) as error:
-            raise TypeError(
-                f"{model.name} cannot be traced by JAX; write it with jax.numpy in place of "
-                "numpy, scipy or math, and with jnp.where in place of if."
-            ) from error
+    digest, result = trace_afresh(
+        term,
+        model.name,
+        jax.ShapeDtypeStruct(rows + datasets.value_shapes[X], np.float64),
+        {name: jax.ShapeDtypeStruct(shape, np.float64) for name, shape in shapes.items()},
+    )
     if result.shape != rows or result.dtype.kind == "c":
         wanted = (
             f"a real term for each of the {rows[0]} observations (0 for any that it conditions on)"
@@ -109,9 +92,33 @@ def check_model(model: Model, datasets: Datasets, by_row: Collection[str] = ()) 
             f"{model.name} must return {wanted}, "
             f"but returned {result.dtype} of shape {result.shape}."
         )
-    constants = b"".join(np.asarray(value).tobytes() for value in traced.consts)
-    return hashlib.sha256(str(traced).encode() + constants).digest()
+    return digest
 
 
-def _has_float32(traced: Any) -> bool:
-    return any(np.result_type(value) == np.float32 for value in traced.consts)
+def trace_afresh(function: Callable[..., Any], title: str, *arguments: Any) -> tuple[bytes, Any]:
+    """A fingerprint of what a user's function computes now, and the shape of its result."""
+
+    def trace() -> tuple[bytes, Any, bool]:
+        # A new function each time, or JAX would answer from its cache.
+        traced, result = jax.make_jaxpr(functools.partial(function), return_shape=True)(*arguments)
+        constants = [np.asarray(value) for value in traced.consts]
+        digest = hashlib.sha256(
+            b"".join([str(traced).encode(), *map(np.ndarray.tobytes, constants)])
+        )
+        return digest.digest(), result, any(value.dtype == np.float32 for value in constants)
+
+    with own_settings():
+        try:
+            digest, result, has_float32 = trace()
+            if has_float32 and digest not in _TRULY_FLOAT32:
+                # While a float32 `jit` of the user's holds a NumPy array, JAX hands out the
+                # rounded copy to everyone. Only emptying its caches brings back the original.
+                jax.clear_caches()
+                digest, result, has_float32 = trace()
+                _TRULY_FLOAT32.update([digest] * has_float32)
+        except (jax.errors.ConcretizationTypeError, jax.errors.TracerArrayConversionError) as error:
+            raise TypeError(
+                f"{title} cannot be traced by JAX; write it with jax.numpy in place of "
+                "numpy, scipy or math, and with jnp.where in place of if."
+            ) from error
+    return digest, result

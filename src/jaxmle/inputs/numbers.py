@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from jaxmle.batch.datasets import filled
+from jaxmle.batch.datasets import filled, is_lazy
 
 
 def as_numbers(values: Any, what: str) -> np.ndarray:
@@ -14,6 +14,10 @@ def as_numbers(values: Any, what: str) -> np.ndarray:
     if isinstance(values, Mapping | Set):
         raise TypeError(f"{what} must be an array or a list, but got a {type(values).__name__}.")
     array: np.ndarray
+    if is_lazy(values):
+        if values.dtype.kind not in "biuf" or np.isnan(values.shape).any():
+            raise TypeError(f"{what} must be a Dask array of numbers, with known chunk sizes.")
+        return values
     if isinstance(values, np.ma.MaskedArray):
         array = values
     elif isinstance(values, list | tuple) and any(

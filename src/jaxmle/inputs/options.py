@@ -72,6 +72,20 @@ def check_problem(problem: Problem, start: Named, bounds: Named) -> None:
             raise ValueError(f"transform=False cannot keep {name} {constraint}; leave it out.")
 
 
+def choose_covariance(model: Model, cov: str | None, clustered: bool) -> str:
+    kind = "observed" if cov is None else cov
+    require_known([kind], ("observed", "opg", "sandwich"), "cov")
+    if clustered and kind == "opg":
+        raise ValueError("cluster= gives the cluster sandwich, so it cannot go with cov='opg'.")
+    kind = "sandwich" if clustered else kind
+    if kind != "observed" and model.facts.irregular:
+        raise ValueError(
+            f"{model.name} has a kink or a support edge, where scores give no covariance; "
+            "use confint(method='bootstrap')."
+        )
+    return kind
+
+
 def check_predictors(model: Model, formulas: Named, offset: Named, fixed: Named) -> None:
     """Refuse a formula or an offset where the parameter cannot follow one."""
     for name, text in formulas.items():
@@ -94,9 +108,17 @@ def check_predictors(model: Model, formulas: Named, offset: Named, fixed: Named)
 
 
 def make_requests(
-    problem: Problem, shape: tuple[int, ...], start: Named, fixed: Named, bounds: Named
+    problem: Problem,
+    shape: tuple[int, ...],
+    start: Named,
+    fixed: Named,
+    bounds: Named,
+    title: str = "fixed",
 ) -> np.ndarray:
-    """A column for each dataset. Where all are alike it is one column, broadcast."""
+    """A column for each dataset. Where all are alike it is one column, broadcast.
+
+    `title` is what errors call `fixed`.
+    """
     blocks = {block.name: block for block in problem.entries}
     for names in (start, fixed, bounds):
         require_known(names, blocks, f"parameter of {problem.model.name}")
@@ -106,7 +128,7 @@ def make_requests(
         if name not in fixed
     }
     values.update(
-        {name: _values(blocks[name], value, shape, "fixed") for name, value in fixed.items()}
+        {name: _values(blocks[name], value, shape, title) for name, value in fixed.items()}
     )
     ranges = {name: _range(blocks[name], value, shape) for name, value in bounds.items()}
 
@@ -142,7 +164,7 @@ def _values(block: Block, value: Any, shape: tuple[int, ...], option: str) -> np
     array = _per_dataset(block, value, shape, title)
     flat = array.reshape(len(array), math.prod(block.constraint.shape))
     with np.errstate(all="ignore"):
-        valid = block.constraint.contains(array, edges=option == "fixed")
+        valid = block.constraint.contains(array, edges=option != "start")
     if len(array) > 1:  # as from an earlier batch in which some fits failed
         valid |= np.isnan(flat).any(axis=1)
     if not valid.all():

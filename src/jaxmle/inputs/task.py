@@ -11,14 +11,16 @@ from jaxmle.batch.datasets import Datasets
 from jaxmle.batch.search import Strategy
 from jaxmle.batch.shapes import FEW
 from jaxmle.inputs.columns import gather_columns, grouped_datasets, make_datasets, trim_ends
+from jaxmle.inputs.dimensions import strip_dimensions
 from jaxmle.inputs.formulas import Design, add_designs, read_variables
-from jaxmle.inputs.groups import group_rows
+from jaxmle.inputs.groups import group_rows, number_clusters
 from jaxmle.inputs.labels import Labels
 from jaxmle.inputs.models import check_model, resolve_model, size_model
 from jaxmle.inputs.options import (
     as_mapping,
     check_predictors,
     check_problem,
+    choose_covariance,
     make_controls,
     make_requests,
     require_count,
@@ -26,8 +28,9 @@ from jaxmle.inputs.options import (
 from jaxmle.inputs.tables import Table
 from jaxmle.modeling.models import Model
 from jaxmle.modeling.names import require_known
+from jaxmle.pickling import distinct_part, reduce_fields
 from jaxmle.solve.incomplete import is_incomplete
-from jaxmle.solve.keys import DESIGN, OFFSET
+from jaxmle.solve.keys import CLUSTER, DESIGN, OFFSET
 from jaxmle.solve.problem import Predictor, Problem, coefficient_names
 from jaxmle.solve.records import Controls
 from jaxmle.solve.trust_region import newton
@@ -44,6 +47,8 @@ class Options(TypedDict, total=False):
     data: Any
     formulas: Mapping[str, str] | None
     offset: Mapping[str, Any] | None
+    cov: str | None
+    cluster: Any
     optimizer: Any
     transform: bool
     max_steps: int | None
@@ -72,6 +77,9 @@ class Task:
     designs: Mapping[str, Design]
     labels: Labels
 
+    def __reduce__(self) -> Any:
+        return reduce_fields(self)
+
     @functools.cached_property
     def held(self) -> np.ndarray:
         """Which entries of `params` are fixed."""
@@ -93,10 +101,13 @@ def read_task(
     options: Options,
     axis: int | None = None,
     by: Any = None,
+    dim: Any = None,
     closed_form: bool = False,
 ) -> Task:
     """`axis` is None for one dataset."""
     require_known(options, Options.__annotations__, "option")
+    model = resolve_model(family)
+    x, options, axis, labels = strip_dimensions(x, options, axis, dim, model.facts.event_ndim)
     start, fixed, bounds, formulas, offset = (
         as_mapping(options.get(name), name)
         for name in ("start", "fixed", "bounds", "formulas", "offset")
@@ -105,9 +116,8 @@ def read_task(
     transform = bool(options.get("transform", True))
     if starts is not None:
         require_count(starts, "starts", 1)
-    model = resolve_model(family)
     check_predictors(model, formulas, offset, fixed)
-    datasets, designs, labels = _read_data(model, x, options, axis, by)
+    datasets, designs, labels = _read_data(model, x, options, axis, by, labels)
     model = size_model(model, datasets, fixed, start)
     if closed_form and is_incomplete(datasets.columns):
         raise ValueError("There is no closed form for censored data; use mle.fit.")
@@ -127,6 +137,7 @@ def read_task(
         trace=bool(options.get("trace")),
         internal=bool(model.facts.internal and transform and not restricted),
         bounded=bool(bounds),
+        cov=choose_covariance(model, options.get("cov"), options.get("cluster") is not None),
         closed_form=closed_form,
         fingerprint=check_model(model, datasets, [*formulas, *offset]),
     )
@@ -153,20 +164,23 @@ def shares_design(datasets: Datasets) -> bool:
         bool(designs)
         and datasets.count > FEW
         and datasets.offsets is None
-        and not any(step for design in designs for step in design.strides[:-2])
+        and all(set(distinct_part(design).shape[:-2]) == {1} for design in designs)
     )
 
 
 def _read_data(
-    model: Model, x: Any, options: Options, axis: int | None, by: Any
+    model: Model, x: Any, options: Options, axis: int | None, by: Any, labels: Labels
 ) -> tuple[Datasets, dict[str, Design], Labels]:
     table, formulas = Table(options.get("data")), options.get("formulas")
     columns = gather_columns(model, x, options.get("weights"), table, options.get("truncation"))
     for name, values in (options.get("offset") or {}).items():
         columns[OFFSET + name] = table.look_up(values)
+    if options.get("cluster") is not None:
+        columns[CLUSTER] = number_clusters(table.look_up(options["cluster"]))
     if formulas:
         variables, columns[DESIGN] = read_variables(formulas.values(), table)
-    labels = Labels(library=None if table.frame is None else table.frame.implementation)
+    if table.frame is not None:
+        labels = dataclasses.replace(labels, library=table.frame.implementation)
     if by is None:
         datasets = make_datasets(columns, model.facts.event_ndim, axis)
     else:
@@ -177,7 +191,11 @@ def _read_data(
     designs: dict[str, Design] = {}
     if formulas:
         datasets, designs = add_designs(formulas, variables, datasets)
-    return trim_ends(datasets) if model.facts.series else datasets, designs, labels
+    return (
+        trim_ends(datasets) if model.facts.series and not datasets.lazy else datasets,
+        designs,
+        labels,
+    )
 
 
 def _predictor(

@@ -102,7 +102,7 @@ def inflate(family: Model) -> Model:
         ),
         tails=tails if has_tails else None,
         quantile=quantile if has_tails and not support.discrete else None,
-        sample=sample if has_tails or facts.quantile or facts.sample else None,
+        sample=sample if family.can("sample") else None,
         start=start,
         attempts=facts.attempts,
         degenerate=degenerate and (lambda x: degenerate(np.where(x == 0, np.nan, x))),

@@ -109,7 +109,7 @@ def mix(family: Model, k: int) -> Model:
     return mixed.using(
         support=facts.support,
         tails=tails if has_tails else None,
-        sample=sample if has_tails or facts.quantile or facts.sample else None,
+        sample=sample if family.can("sample") else None,
         start=start,
         attempts=len(_cuts(k)),
         search_below=math.inf,

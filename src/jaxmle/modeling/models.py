@@ -15,9 +15,12 @@ from jaxmle.modeling import distribution
 from jaxmle.modeling.constraints import Constraint, Interval, positive, unit_interval
 from jaxmle.modeling.facts import Facts, Values
 from jaxmle.modeling.names import require_known
+from jaxmle.pickling import reduce_functions
 from jaxmle.precision import in_float64
 
 _LINK_PREFIXES: dict[Constraint, str] = {positive: "log_", unit_interval: "logit_"}
+# By name. `families` fills it.
+BUILT_IN: dict[str, "Model"] = {}
 
 
 @dataclasses.dataclass(frozen=True, eq=False, repr=False)
@@ -43,6 +46,11 @@ class Model:
 
     def __repr__(self) -> str:
         return f"{self.name}({', '.join(self.constraints)})"
+
+    def __reduce__(self) -> Any:
+        return (
+            (_built_in, (self.name,)) if BUILT_IN.get(self.name) is self else reduce_functions(self)
+        )
 
     def using(self, **facts: Any) -> "Model":
         """A copy that knows more: `start=`, `logcdf=`, `quantile=`, `sample=` and others.
@@ -85,13 +93,14 @@ class Model:
         halves = words[:, None] >> np.array([16, 0], np.uint32) & 0xFFFF
         return self._evaluate("sample", halves, params, tuple(np.atleast_1d(count).tolist()))
 
+    def can(self, function: str) -> bool:
+        """Whether the model has, or can derive, its "logcdf", "quantile" or "sample"."""
+        facts = self.facts
+        sources = (distribution.has_tails(facts), facts.quantile, facts.sample)
+        return any(sources[: 1 + ("logcdf", "quantile", "sample").index(function)])
+
     def require(self, function: str, purpose: str = "This") -> None:
-        """Raise unless the model has, or can derive, its "logcdf", "quantile" or "sample"."""
-        derivable = {
-            "logcdf": distribution.has_tails(self.facts),
-            "quantile": distribution.has_tails(self.facts) or self.facts.quantile,
-        }
-        if not derivable.get(function, derivable["quantile"] or self.facts.sample):
+        if not self.can(function):
             raise ValueError(
                 f"{purpose} needs a {function} function, and {self.name} has none; "
                 f"give it one with model.using({function}=...)."
@@ -126,12 +135,19 @@ class Model:
         return _public_function(self, method, shape)(x, params)
 
 
+def _built_in(name: str) -> Model:
+    return BUILT_IN[name]
+
+
 def open_sized(of_size: Callable[[int], Model]) -> Model:
     """Decorate a function from a length to a model, to take that length from the data."""
 
-    @functools.cache
+    sizes: dict[int, Model] = {}
+
     def named(length: int) -> Model:
-        return dataclasses.replace(of_size(length), name=of_size.__name__)
+        if length not in sizes:
+            sizes[length] = dataclasses.replace(of_size(length), name=of_size.__name__)
+        return sizes[length]
 
     return named(1).using(resize=named)
 

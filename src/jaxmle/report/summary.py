@@ -1,7 +1,6 @@
 """The summary of one fit, or of a batch."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 
@@ -9,8 +8,6 @@ from jaxmle.modeling.models import Model
 from jaxmle.report.statuses import count_statuses
 from jaxmle.report.tables import Table
 from jaxmle.solution import Estimates
-
-_SHOWN = 5  # datasets at each end of a long batch
 
 
 def summarize_one(
@@ -31,32 +28,11 @@ def summarize_one(
     return Table(title, ["parameter", "estimate", "stderr"], rows, notes)
 
 
-def summarize_many(model: Model, labels: Sequence[str], fits: Estimates) -> Table:
-    shape, count = fits.status.shape, fits.status.size
-    shown = range(count) if count <= 2 * _SHOWN else [*range(_SHOWN), *range(count - _SHOWN, count)]
-    header = ["dataset", *labels[:6], *["..."] * (len(labels) > 6), "loglik", "nobs", "status"]
-    rows: list[Sequence[Any]] = []
-    for number in shown:
-        at = np.unravel_index(number, shape)
-        values = [*fits.params[at][:6], *["..."] * (len(labels) > 6)]
-        rows.append(
-            [
-                ",".join(map(str, at)),
-                *values,
-                fits.loglik[at],
-                f"{fits.nobs[at]:.10g}",
-                fits.status[at],
-            ]
-        )
-    if count > 2 * _SHOWN:
-        rows.insert(_SHOWN, ["..."] * len(header))
-    title = f"{count:,} {model.name} fits: {count_statuses(fits.status) or 'none'}"
-    return Table(
-        title,
-        header,
-        rows,
-        [f"{fits.nobs.sum():,.15g} observations{_dropped(fits)}", model.facts.note],
-    )
+def describe_many(model: Model, fits: Estimates, keyless: int) -> tuple[str, list[str]]:
+    """The title and notes of a batch."""
+    title = f"{len(fits.nobs):,} {model.name} fits: {count_statuses(fits.status) or 'none'}"
+    keys = f", and {keyless:,} rows with no key" if keyless else ""
+    return title, [f"{fits.nobs.sum():,.15g} observations{_dropped(fits)}{keys}", model.facts.note]
 
 
 def _dropped(fits: Estimates) -> str:

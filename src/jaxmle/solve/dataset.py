@@ -4,15 +4,17 @@ import jax
 import jax.numpy as jnp
 from jax import Array
 
+from jaxmle.solve.certificate import restrict
 from jaxmle.solve.components import has_collapsed
 from jaxmle.solve.coordinates import Coordinates
 from jaxmle.solve.lifting import start_search
-from jaxmle.solve.linear import diagonal, invert, sandwich
+from jaxmle.solve.linear import diagonal, invert, pivot_floor, sandwich
 from jaxmle.solve.loop import TRACE_WINDOW, run_loop
-from jaxmle.solve.objective import build_objective
+from jaxmle.solve.objective import build_objective, pull_target
 from jaxmle.solve.problem import Problem
 from jaxmle.solve.progress import Search, first_that_holds
 from jaxmle.solve.records import Controls, Outcome, Record, Request, record_packing
+from jaxmle.solve.robust import score_products
 from jaxmle.solve.rows import Rows, clean
 from jaxmle.solve.starting import Start, estimate_by_rule
 
@@ -34,6 +36,8 @@ def fit_dataset(
         return Record(**blank)._replace(outcome=outcome, params=params, bad_row=rows.bad_row), None
     coordinates, start = start_search(problem, rows, request, on_cpu)
     objective = build_objective(coordinates, rows, on_cpu)
+    if problem.target:
+        objective = pull_target(objective, coordinates, request.pull, rows.nobs)
     search, path = run_loop(coordinates, objective, start, rows.nobs, controls, outcome)
 
     def in_users_terms(entry: Array) -> Array:
@@ -55,15 +59,24 @@ def _translate(
     return params, -rows.nobs * value - rows.exact * jnp.log(rows.scale), score
 
 
+def _robust_inverse(kind: str, inverse: Array, meat: Array, free: Array) -> Array:
+    if kind == "sandwich":
+        return sandwich(inverse, meat)
+    meat = restrict(meat[0], meat, free)[1]
+    inverse, pivots = invert(meat)
+    return jnp.where((pivots > pivot_floor(meat)).all(), inverse, jnp.nan)
+
+
 def _report(
     coordinates: Coordinates, rows: Rows, request: Request, start: Start, search: Search
 ) -> Record:
     problem, kept = coordinates.problem, search.kept
-    facts = problem.model.facts
+    facts, target = problem.model.facts, problem.target
     params, loglik, score = _translate(coordinates, rows, kept.point, kept.value, kept.gradient)
     gradient, hessian = kept.restricted
     jacobian = jnp.where(kept.free, jax.jacfwd(coordinates.params)(kept.point), 0.0)
-    cov = sandwich(jacobian, invert(hessian)[0]) / rows.nobs
+    inverse = invert(hessian)[0] / rows.nobs
+    cov = sandwich(jacobian, inverse)
 
     edge = jnp.zeros(problem.size, bool)
     for name, _, in_params, in_point in problem.blocks:
@@ -81,6 +94,10 @@ def _report(
             params = params.at[in_params].set(jnp.where(pinned, side, params[in_params]))
     variance = diagonal(cov)
     lost = (jacobian != 0).any(axis=1) & ~((variance > 0) & (variance < jnp.inf))
+    meat = jnp.zeros((0, problem.dimension))
+    if problem.cov != "observed":
+        meat = score_products(coordinates, rows, kept.point, kept.free)
+        cov = sandwich(jacobian, _robust_inverse(problem.cov, inverse, meat, kept.free))
     endings = [
         (search.outcome != Outcome.CONVERGED, search.outcome),
         (has_collapsed(coordinates, rows, kept.point), Outcome.UNBOUNDED),
@@ -102,6 +119,9 @@ def _report(
         edge=edge,
         cov=cov,
         point=kept.point,
+        target=target.on_link_scale(coordinates, kept.point, request.pull[2:]) if target else 0,
+        reached=params,
+        meat=meat,
         attempt=request.attempt,
         start=start.point,
         reference=start.reference,

@@ -74,13 +74,13 @@ def log_term(model: Model, row: Columns, parameters: dict[str, Any]) -> Array:
         survival = tails_inside(model.facts, row[X], arguments)[1]
         term = jnp.where(row[EVENT] == 1, term, jnp.where(row[INFORMATIVE] == 1, survival, 0.0))
     elif LOW in row:
-        term = jnp.where(row[EVENT] == 1, term, _log_between(model, row, LOW, HIGH, arguments))
+        term = jnp.where(row[EVENT] == 1, term, log_between(model, row, LOW, HIGH, arguments))
     if ENTRY in row or EXIT in row:
-        term -= _log_between(model, row, ENTRY, EXIT, arguments)
+        term -= log_between(model, row, ENTRY, EXIT, arguments)
     return term
 
 
-def _log_between(
+def log_between(
     model: Model, row: Columns, low: str, high: str, arguments: dict[str, Any]
 ) -> Array:
     """log P(low < X <= high). A side that the row lacks is open."""

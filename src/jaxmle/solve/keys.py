@@ -1,6 +1,6 @@
 """Keys of the columns that are not covariates. No Python argument can have these names."""
 
-X, WEIGHTS = ":x", ":weights"
+X, WEIGHTS, CLUSTER = ":x", ":weights", ":cluster"
 # Censored data have X as the time or the lower end, and one of these.
 EVENT, HIGH = ":event", ":high"
 # The truncation window.

@@ -44,6 +44,37 @@ def build_objective(coordinates: Coordinates, rows: Rows, on_cpu: bool) -> Objec
     return objective
 
 
+def pull_target(
+    objective: Objective, coordinates: Coordinates, pull: Array, nobs: Array
+) -> Objective:
+    """Add the penalty of `Request.pull`.
+
+    The penalised maximum is also the highest point with its own value of the target. So it lies
+    exactly on the profile, however soft the pull, and the pull's force is the profile's slope.
+    """
+    target = coordinates.problem.target
+    assert target
+
+    def gap(point: Array) -> tuple[Array, Array]:
+        return (target.on_link_scale(coordinates, point, pull[2:]) - pull[0],) * 2
+
+    def slope(point: Array) -> tuple[Array, tuple[Array, Array]]:
+        slopes, value = jax.jacfwd(gap, has_aux=True)(point)
+        return slopes, (value, slopes)
+
+    def penalised(point: Array) -> tuple[Array, Array, Array]:
+        bend, (miss, slopes) = jax.jacfwd(slope, has_aux=True)(point)
+        value, gradient, hessian = objective(point)
+        stiffness = pull[1] / nobs
+        return (
+            value + stiffness * miss**2 / 2,
+            gradient + stiffness * miss * slopes,
+            hessian + stiffness * (slopes[:, None] * slopes + miss * bend),
+        )
+
+    return penalised
+
+
 def arguments_by_row(coordinates: Coordinates, rows: Rows, point: Array) -> tuple[Values, Values]:
     """The parameter arguments of the log density, and the axis of rows in each, or None."""
     problem = coordinates.problem

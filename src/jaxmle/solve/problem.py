@@ -4,12 +4,13 @@ import dataclasses
 import functools
 import math
 from collections.abc import Hashable, Mapping
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Protocol
 
 import numpy as np
 
 from jaxmle.modeling.constraints import Constraint, Simplex, real
 from jaxmle.modeling.models import Model
+from jaxmle.pickling import reduce_functions
 from jaxmle.solve.keys import DESIGN
 from jaxmle.solve.trust_region import Newton, newton
 
@@ -58,6 +59,15 @@ def coefficient_names(name: str, constraint: Constraint, terms: tuple[str, ...])
     return [f"{link}.{term}" for link in (links if constraint.shape else [name]) for term in terms]
 
 
+class Target(Protocol):
+    """A number that follows from the parameters. A row of `width` numbers says which."""
+
+    @property
+    def width(self) -> int: ...
+
+    def on_link_scale(self, coordinates: Any, point: Any, row: Any) -> Any: ...
+
+
 @dataclasses.dataclass(frozen=True)
 class Problem:
     """A model and the options that change the compiled program.
@@ -67,6 +77,8 @@ class Problem:
         shared_design: Whether the designs come once, and not with each dataset.
         internal: Whether the search runs in the model's internal parameters.
         bounded: Whether the request carries bounds.
+        cov: "observed", "opg" or "sandwich".
+        target: A function of the parameters that each request pulls towards a value.
         closed_form: Whether to return the closed form as it is, with no search or certificate.
         fingerprint: Tells apart two states of a user's function that reads outside variables.
     """
@@ -80,13 +92,28 @@ class Problem:
     trace: bool = False
     internal: bool = False
     bounded: bool = False
+    cov: str = "observed"
+    target: "Target | None" = None
     closed_form: bool = False
     fingerprint: Hashable = None
+
+    def __reduce__(self) -> Any:
+        return reduce_functions(self)
 
     @property
     def descends(self) -> bool:
         """Whether the optimizer rejects its own bad steps."""
         return isinstance(self.optimizer, Newton)
+
+    @property
+    def outline(self) -> "Problem":
+        """Only what gives `params` their meaning, as a key for programs that do no search."""
+        return Problem(
+            self.model,
+            predictors=self.predictors,
+            offsets=self.offsets,
+            fingerprint=self.fingerprint,
+        )
 
     @property
     def shared_columns(self) -> list[str]:

@@ -62,6 +62,8 @@ class Request(NamedTuple):
         attempt: Which of the model's own starts to take.
         held: 1 for each entry of `point` that stays put.
         bounds: The lower and upper bound on each of `params`, or nothing.
+        pull: With a target: a centre, a stiffness and the target's row. The likelihood is then
+            penalised by stiffness * (target - centre)**2 / 2.
     """
 
     point: Any
@@ -69,6 +71,7 @@ class Request(NamedTuple):
     attempt: Any
     held: Any
     bounds: Any
+    pull: Any = None
 
 
 class Record(NamedTuple):
@@ -80,6 +83,9 @@ class Record(NamedTuple):
         redundant: How many directions are flat with no edge to explain it.
         edge: 1 for each entry of `params` that lies on an edge.
         attempt, start: Which of the model's starts set the units, and where the loop began.
+        target: The problem's target, on its link scale.
+        reached: `params` as the search left them, before a verdict moved any to an edge.
+        meat: For a robust covariance, the sum of the scores' outer products, in `point`.
         reference: The model's own start, moved off any edge.
         neutral: The point where every parameter is 0 or 1 in the units of the data.
         unit: A sizeable step in each entry of `point`.
@@ -103,7 +109,10 @@ class Record(NamedTuple):
     start: Any
     unit: Any
     point: Any
+    target: Any
     # The rest is kept only for fits that did not converge.
+    reached: Any
+    meat: Any
     reference: Any
     neutral: Any
     free: Any
@@ -144,21 +153,24 @@ class _Fields:
 
 
 def request_packing(problem: Problem) -> Packing:
-    return _packings(problem.size, problem.dimension, problem.bounded)[0]
+    return _packings(problem)[0]
 
 
 def record_packing(problem: Problem) -> Packing:
-    return _packings(problem.size, problem.dimension, problem.bounded)[1]
+    return _packings(problem)[1]
 
 
-@functools.cache
-def _packings(size: int, dimension: int, bounded: bool) -> tuple[Packing, Packing]:
+@functools.lru_cache(maxsize=256)
+def _packings(problem: Problem) -> tuple[Packing, Packing]:
+    size, dimension = problem.size, problem.dimension
     like_point = ("point", "held", "start", "reference", "neutral", "unit", "free", "gradient")
     shapes = {
-        **dict.fromkeys(("params", "score", "edge"), (size,)),
+        **dict.fromkeys(("params", "score", "edge", "reached"), (size,)),
         **dict.fromkeys(like_point, (dimension,)),
-        "bounds": (2 * bounded, size),
+        "bounds": (2 * problem.bounded, size),
+        "pull": (2 + problem.target.width if problem.target else 0,),
         "cov": (size, size),
+        "meat": (dimension * (problem.cov != "observed"), dimension),
         "hessian": (dimension, dimension),
         "jacobian": (size, dimension),
     }

@@ -14,7 +14,7 @@ from jaxmle.solve.linear import diagonal, invert, multiply
 
 _FIRST_RADIUS = 2.0
 # A start with no minimum in sight gets this share of it, so that the path stays in its own basin.
-_CAUTION = 0.075
+_CAUTION = 0.01
 _MOST_SHIFTS = 30
 
 

@@ -42,7 +42,8 @@ def univariate(function: Callable[[Array], Array]) -> Callable[[Array], Array]:
         return univariate(lambda x: jax.jvp(function, (x,), (jnp.ones_like(x),))[1])
 
     wrapped.defjvps(lambda tangent, _, x: derivative()(x) * tangent)
-    return wrapped
+    # A plain function pickles by name, so a model that uses it can be sent to a worker.
+    return functools.wraps(function)(lambda x: wrapped(x))
 
 
 def iterative(function: Callable[[Array], Array]) -> Callable[..., Array]:

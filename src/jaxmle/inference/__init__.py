@@ -1,0 +1,1 @@
+"""Intervals, tests and model choice. Each is only more fits."""
