@@ -104,7 +104,16 @@ def _compile_program(problem: Problem, shape: Shape, signature: Signature, devic
         )
         # Only the executable is kept: a live `jit` pins the float64 form of a user's arrays.
         if on_cpu:
-            # The options only add speed, and XLA is free to withdraw them in any release.
-            with contextlib.suppress(jax.errors.JaxRuntimeError):
-                return lowered.compile(_CPU_OPTIONS)
+            return compile_for_cpu(lowered)
         return lowered.compile()
+
+
+def compile_for_cpu(lowered: Any) -> Any:
+    options = dict(_CPU_OPTIONS)
+    # On jaxlib 0.10, the float64 arctangent is wrong in 512-bit vectors.
+    if "atan" in lowered.as_text():
+        del options["xla_cpu_prefer_vector_width"]
+    # The options only add speed, and XLA is free to withdraw them in any release.
+    with contextlib.suppress(jax.errors.JaxRuntimeError):
+        return lowered.compile(options)
+    return lowered.compile()
