@@ -10,7 +10,9 @@ from jax.scipy import special
 import jaxmle as mle
 from jaxmle.batch.programs import compile_for_cpu
 
-ELEMENTARY = "arccos arcsin arcsinh arctanh cbrt cos cosh exp expm1 log log1p sin sinh sqrt tan tanh"
+ELEMENTARY = (
+    "arccos arcsin arcsinh arctanh cbrt cos cosh exp expm1 log log1p sin sinh sqrt tan tanh"
+)
 SPECIAL = "digamma erf erfc erfinv expit gammaln i0e i1e ndtr ndtri"
 
 

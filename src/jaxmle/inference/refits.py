@@ -28,6 +28,21 @@ def requests_for(problem: Problem, selection: Selection, indices: np.ndarray) ->
     return requests
 
 
+def loglik_at(selection: Selection, params: np.ndarray) -> np.ndarray:
+    """The log-likelihood of one dataset at each row of `params`."""
+    problem = from_any_params(selection.problem, trace=False)
+    engine, indices = (
+        Engine(problem, selection.task.datasets),
+        selection.indices.repeat(len(params)),
+    )
+    requests = requests_for(problem, selection, indices)
+    request = engine.requests.unpack(requests)
+    request.params[...], request.bounds[...] = params, np.nan
+    request.held[...] = 1
+    controls = selection.task.controls._replace(max_steps=0)
+    return engine.records.unpack(engine.run(indices, requests, controls)).loglik
+
+
 def require_unchanged(selection: Selection) -> None:
     """A fit only refers to its data, so see that they still give the same likelihood."""
     task, problem, found = selection.task, selection.problem, selection.estimates

@@ -49,4 +49,7 @@ class PrintsAsTable:
 
 
 def format_cell(cell: Any) -> str:
-    return f"{cell:.6g}" if isinstance(cell, float) else str(cell)
+    if isinstance(cell, float):
+        return f"{cell:.6g}"
+    # A control character in a label could steer the terminal.
+    return "".join(each if each.isprintable() else ascii(each)[1:-1] for each in str(cell))

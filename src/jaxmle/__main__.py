@@ -1,0 +1,4 @@
+from jaxmle.cli.commands import main
+
+if __name__ == "__main__":
+    main()
