@@ -31,7 +31,16 @@ def assert_matches(fit, case):
 
 @by_id("real.json")
 def test_published_data(case):
-    assert_matches(fit_published(case), case)
+    robust = case.get("sandwich_stderr") or case.get("cluster_stderr")
+    fit = fit_published(case)
+    assert_matches(fit, case)
+    if "profile95" in case:
+        found = fit.confint(method="profile")
+        for name, ends in case["profile95"].items():
+            assert found[name] == pytest.approx(tuple(ends), rel=1e-5, abs=0)
+    if robust:
+        fit = fit_published(case, cov="sandwich", cluster=case.get("cluster"))
+        assert dict(fit.stderr) == pytest.approx(robust, rel=1e-5, abs=0)
 
 
 @by_id("hard.json")

@@ -62,8 +62,9 @@ class Selection:
     @functools.cached_property
     def indices(self) -> np.ndarray:
         """The positions, flat."""
-        everyone = self.positions is None
-        return np.arange(self.task.datasets.count) if everyone else np.ravel(self.positions)
+        if self.positions is None:
+            return np.arange(self.task.datasets.count)
+        return self.positions.ravel()
 
     @functools.cached_property
     def estimates(self) -> Estimates:

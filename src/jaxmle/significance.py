@@ -31,7 +31,7 @@ def lr_test(
     if null is None and same_model and not nesting.designs_nest(one, other):
         raise ValueError("The first fit's formulas are not within the second's; use mle.compare.")
     on_edge = np.full(len(one.indices), nesting.loses_a_part(one, other))
-    on_edge |= False if null is None else null.edges(other).any(axis=1)
+    on_edge |= False if null is None else null.on_edge(other)
     statistic = hypotheses.likelihood_ratio(one.estimates, other.estimates)
     df = np.where(np.isnan(statistic), np.nan, other.estimates.dimension - one.estimates.dimension)
     if worse := (
@@ -107,7 +107,7 @@ def _of_null(
     name: str, big: Selection, null: Null, statistic: np.ndarray, advice: str
 ) -> Significance:
     df = np.full(len(statistic), float(hypotheses.count_restrictions(big, null)))
-    return _by_chi_square(name, big, statistic, df, null.edges(big).any(axis=1), advice)
+    return _by_chi_square(name, big, statistic, df, null.on_edge(big), advice)
 
 
 def _by_chi_square(

@@ -269,14 +269,16 @@ def _use_compilation_cache() -> None:
 
 def main() -> None:
     _use_compilation_cache()
-    warnings.simplefilter("ignore", FitWarning)  # the table has the statuses
+    sys.stdout.reconfigure(encoding="utf-8")  # type: ignore[union-attr]
     sys.exit(run(sys.argv[1:] or ["--help"]))
 
 
 def run(arguments: Sequence[str]) -> int:
     """The exit status. A wrong call gets one line, and no traceback."""
     try:
-        return commands.main(arguments, "jaxmle", standalone_mode=False)
+        # The table has the statuses.
+        with warnings.catch_warnings(action="ignore", category=FitWarning):
+            return commands.main(arguments, "jaxmle", standalone_mode=False)
     except click.Abort:
         return 130
     except (click.ClickException, ValueError, TypeError, ImportError, OSError) as error:

@@ -69,7 +69,8 @@ def _decode(content: bytes, encoding: str) -> str:
     except LookupError:
         raise ValueError(f"Unknown --encoding {encoding!r}.") from None
     if "\0" in text:
-        raise ValueError(f"Line 1 is not {encoding} text; try --encoding utf-16-le.")
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise ValueError(f"Line {line} holds a NUL byte; if it is UTF-16, pass --encoding utf-16.")
     return text.removeprefix("\ufeff").replace("\r\n", "\n").replace("\r", "\n")
 
 

@@ -86,7 +86,7 @@ def wald_statistic(big: Selection, null: Null) -> np.ndarray:
     statistic = _quadratic_form(
         gaps, found.cov[:, tested][:, :, tested], count_restrictions(big, null)
     )
-    return np.where(null.edges(big).any(axis=1), np.nan, statistic)
+    return np.where(null.on_edge(big), np.nan, statistic)
 
 
 def score_statistic(small: Selection, big: Selection, null: Null) -> np.ndarray:
@@ -98,16 +98,17 @@ def score_statistic(small: Selection, big: Selection, null: Null) -> np.ndarray:
     usable = np.flatnonzero(small.estimates.has_maximum & ~np.isnan(big.estimates.nobs))
     record = evaluate_null(small, big, null, usable)
     edges, statistic = null.edges(big)[usable], np.full(len(big.indices), np.nan)
+    on_edge = null.on_edge(big)[usable]
     with np.errstate(all="ignore"):
         tested = np.abs(record.jacobian[:, null.tested]) * record.unit[:, None, :] > 0
         spread = np.diagonal(record.meat, axis1=1, axis2=2)
-        unit = np.where(edges.any(axis=1)[:, None] & tested.any(axis=1), spread**-0.5, record.unit)
+        unit = np.where(on_edge[:, None] & tested.any(axis=1), spread**-0.5, record.unit)
         unit = np.where((record.free != 0) & np.isfinite(unit), unit, 0)
         hessian, meat = (
             unit[:, :, None] * each * unit[:, None, :] for each in (record.hessian, record.meat)
         )
         indefinite = np.linalg.eigvalsh(np.nan_to_num(hessian))[:, 0] < -1e-7
-        by_scores = indefinite | edges.any(axis=1) | (big.problem.cov == "opg")
+        by_scores = indefinite | on_edge | (big.problem.cov == "opg")
         inverse = _invert_where_curved(np.where(by_scores[:, None, None], meat, hessian))
         rows = record.jacobian[:, null.tested] * unit[:, None, :]
         step = -(rows @ inverse @ (record.gradient * unit)[..., None])[..., 0]

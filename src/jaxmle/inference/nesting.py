@@ -91,6 +91,9 @@ class Null(NamedTuple):
     params: np.ndarray
     tested: np.ndarray
 
+    def on_edge(self, big: Selection) -> np.ndarray:
+        return np.asarray(self.edges(big).any(axis=1))
+
     def edges(self, big: Selection) -> np.ndarray:
         """-1 or 1 where a tested value lies on its lower or upper edge, and otherwise 0."""
         low, high = big.problem.limits

@@ -92,11 +92,12 @@ class Entry(Rule):
     def on_link_scale(self, coordinates: Coordinates, point: Array, row: Array) -> Array:
         """Straight from `point` where it is there: the round trip loses digits near an edge."""
         problem, params = coordinates.problem, coordinates.params(point)
+        low, high = problem.limits
         links = [
             point[in_point]
             if isinstance(constraint, Interval)
             and not (name in coordinates.bases or problem.internal)
-            else to_link(params[in_params], *problem.limits[:, in_params], xp=jnp)
+            else to_link(params[in_params], low[in_params], high[in_params], jnp)
             for name, constraint, in_params, in_point in problem.blocks
         ]
         return jnp.where(np.arange(problem.size) == row[2], jnp.concatenate(links), 0.0).sum()
@@ -186,7 +187,7 @@ def parameters(problem: Problem) -> Quantities:
 
 def _call(function: Callable[..., Any], problem: Problem, params: Array) -> Array:
     """Pass the parameters that the function names. A formula's come as a dict by term too."""
-    values = {
+    values: Values = {
         name: params[place].reshape(constraint.shape)
         for name, constraint, place, _ in problem.entries
     }

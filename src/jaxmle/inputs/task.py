@@ -208,6 +208,6 @@ def _predictor(
     names = np.reshape(coefficient_names(name, model.constraints[name], terms), (-1, len(terms)))
 
     def among(chosen: list[str]) -> tuple[bool, ...]:
-        return tuple(np.isin(names, chosen).any(axis=0).tolist())
+        return tuple(any(each in chosen for each in column) for column in names.T)
 
     return Predictor(name, terms, among([*restricted]), among([*restricted, *started]))

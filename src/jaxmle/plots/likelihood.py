@@ -70,7 +70,7 @@ def _span(
                 max(link + reach, walked.max() + reach / 8),
             ]
         )
-        return from_link(np.linspace(*ends, count), *limits)
+        return from_link(np.linspace(ends[0], ends[1], count), *limits)
 
 
 def profile(selection: Selection, ax: Any, params: Any = None, level: float = 0.95) -> Any:

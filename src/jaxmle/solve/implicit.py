@@ -51,7 +51,7 @@ def differentiable_fit(problem: Problem, controls: Controls, on_cpu: bool) -> Ca
             slopes,
             (tangents[0], tangents[2]),
         )
-        return params, sum(jax.tree.leaves(changes))
+        return params, jax.tree.reduce(jnp.add, changes)
 
     def named(columns: Named, start: Named, fixed: Named) -> Named:
         length = len(columns[X])
@@ -112,7 +112,7 @@ def _search(
         wanted = (jnp.isnan(params).any() | (record.nobs < facts.search_below)) & (record.nobs > 0)
         return number + 1, wanted & (number + 1 < attempts), loglik, params
 
-    first = (
+    first: tuple[Array, ...] = (
         jnp.asarray(0),
         jnp.asarray(True),
         jnp.asarray(-jnp.inf),

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Mapping
+from typing import Any
 
 import jax.numpy as jnp
 import numpy as np
@@ -102,7 +103,7 @@ def start_search(
         own = problem.model.constraints[name]
         extra = trends.get(name, zeros) - rows.columns.get(OFFSET + name, zeros)
         links, unit = points[:, place], start.unit[place]
-        bounds = None if start.bounds is None else start.bounds[:, place]
+        bounds: Any = None if start.bounds is None else start.bounds[:, place]
         if name in predictors:
             if not problem.transform:
                 links = jnp.stack([own.unconstrain(each.reshape(own.shape)) for each in links])
@@ -160,7 +161,8 @@ def _remove_trend(
 def _plain_request(problem: Problem, request: Request) -> Request:
     """The request with a blank parameter in place of each set of coefficients."""
     predicted = {predictor.name for predictor in problem.predictors}
-    in_params, in_point = [], []
+    in_params: list[int] = []
+    in_point: list[int] = []
     for block, own in zip(problem.blocks, problem.model.constraints.values(), strict=True):
         blank = block.name in predicted
         in_params += [-1] * int(np.prod(own.shape)) if blank else np.r_[block.in_params].tolist()

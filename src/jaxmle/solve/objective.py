@@ -158,7 +158,7 @@ def _with_designs(staged: Staged, coordinates: Coordinates, rows: Rows) -> Objec
     def summed(point: Array) -> tuple[Array, Array, Array]:
         by_row = finish(once(coordinates.links(point, rows)), features)
         value, slopes, curvatures = staged.result([values * rows.weights for values in by_row])
-        parts = {pair: contract(*pair, values) for pair, values in curvatures.items()}
+        parts = {(a, b): contract(a, b, values) for (a, b), values in curvatures.items()}
         hessian = [
             [parts[a, b] if (a, b) in parts else parts[b, a].T for b in names] for a in names
         ]
