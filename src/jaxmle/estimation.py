@@ -9,7 +9,7 @@ import numpy as np
 from jax import Array
 
 from jaxmle.batch.datasets import Datasets
-from jaxmle.batch.programs import current_device, is_cpu
+from jaxmle.batch.programs import runs_on_cpu
 from jaxmle.inputs.columns import gather_columns
 from jaxmle.inputs.models import check_model, resolve_model, size_model
 from jaxmle.inputs.numbers import as_floats
@@ -69,7 +69,7 @@ def estimator(
         problem = Problem(sized, fingerprint=check_model(sized, outline))
         check_problem(problem, begun, {})
         controls = make_controls(problem, max_steps, tol)
-        found = _compile(problem, controls, is_cpu(current_device()))(columns, begun, held)
+        found = _compile(problem, controls, runs_on_cpu())(columns, begun, held)
         return {name: found[name] for name in sized.constraints}
 
     return estimate

@@ -6,11 +6,13 @@ import math
 from collections.abc import Mapping
 from typing import Any
 
+import jax
 import numpy as np
 
 from jaxmle.pickling import reduce_fields
+from jaxmle.precision import own_settings
 
-Selection = slice | np.ndarray
+Choice = slice | np.ndarray
 
 
 @dataclasses.dataclass(frozen=True)
@@ -54,7 +56,7 @@ class Datasets:
             return np.full(self.count, self.length)
         return np.diff(self.offsets)
 
-    def copy_into(self, block: np.ndarray, name: str, selection: Selection) -> None:
+    def copy_into(self, block: np.ndarray, name: str, selection: Choice) -> None:
         """Write each selected dataset's column to a row of `block`, with NaN after its end."""
         column = self.columns[name]
         if self.offsets is not None:
@@ -72,6 +74,9 @@ class Datasets:
         if column.ndim > 2 + len(self.value_shapes[name]):
             places = np.unravel_index(np.arange(self.count)[selection], self.shape)
             chosen = (chosen.vindex if is_lazy(column) else column)[places]
+        elif isinstance(column, jax.Array):
+            with own_settings():
+                chosen = np.asarray(chosen[np.arange(self.count)[selection]])
         else:
             chosen = column[selection]
         chosen = chosen.compute() if is_lazy(column) else chosen
@@ -84,6 +89,11 @@ class Datasets:
         block = np.empty((len(indices), width, *self.value_shapes[name]))
         self.copy_into(block, name, indices)
         return block
+
+
+def is_on_accelerator(values: Any) -> bool:
+    """A JAX array on a CPU needs no care, since NumPy reads it in place."""
+    return isinstance(values, jax.Array) and next(iter(values.devices())).platform != "cpu"
 
 
 def is_lazy(values: Any) -> bool:

@@ -4,7 +4,6 @@ import functools
 import math
 import os
 import queue
-import threading
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -12,9 +11,10 @@ from typing import Any
 import jax
 import numpy as np
 
-from jaxmle.batch.datasets import Datasets, Selection
+from jaxmle.batch.datasets import Datasets
+from jaxmle.batch.feeding import as_slice, feed
 from jaxmle.batch.meter import current_meter
-from jaxmle.batch.programs import current_device, is_cpu, start_compiling
+from jaxmle.batch.programs import current_devices, is_cpu, start_compiling
 from jaxmle.batch.shapes import Shape, plan_shapes
 from jaxmle.precision import own_settings
 from jaxmle.solve.loop import TRACE_WINDOW
@@ -25,9 +25,6 @@ from jaxmle.solve.records import Controls, Outcome, record_packing, request_pack
 _THREAD_CELLS = 2**16
 # A block moves on when all but this share of its datasets are done. They start again together.
 _STRAGGLERS = 1 / 6
-_KEPT_CELLS = 2**19
-
-_scratch = threading.local()
 
 
 class Engine:
@@ -42,8 +39,8 @@ class Engine:
         self.datasets = datasets
         self.requests = request_packing(problem)
         self.records = record_packing(problem)
-        self._device = current_device()
-        self._on_cpu = is_cpu(self._device)
+        self._devices = current_devices()
+        self._on_cpu = is_cpu(self._devices[0])
         self._signature = tuple(datasets.value_shapes.items())
         self._own = {
             name: shape for name, shape in self._signature if name not in problem.shared_columns
@@ -70,16 +67,15 @@ class Engine:
             groups = [np.flatnonzero(choice == number) for number in range(len(widths))]
         current_meter().add(expected=len(indices))
         jobs = [
-            (shape, members, start_compiling(self.problem, shape, self._signature, self._device))
+            (shape, members, self._start_compiling(shape, len(members)))
             for shape, members in zip(self._shapes, groups, strict=True)
             if len(members)
         ]
         for shape, members, compiling in jobs:
             hurry = paths is None and len(members) > 4 * shape.lanes
             own = controls._replace(quorum=max(1, int(shape.lanes * _STRAGGLERS * hurry)))
-            self._run_group(
-                compiling.result(), shape, members, indices, requests, own, records, paths
-            )
+            programs = [(device, future.result()) for device, future in compiling]
+            self._run_group(programs, shape, members, indices, requests, own, records, paths)
         return records
 
     def finish(
@@ -108,9 +104,16 @@ class Engine:
         last = np.minimum(np.arange(paths.shape[1]), steps[:, None])
         return np.take_along_axis(paths, last[..., None], axis=1)
 
+    def _start_compiling(self, shape: Shape, count: int) -> list[tuple[Any, Any]]:
+        """A program for each device that would get a block."""
+        devices = self._devices[: -(-count // shape.lanes) if _is_heavy(shape, count) else 1]
+        return [
+            (each, start_compiling(self.problem, shape, self._signature, each)) for each in devices
+        ]
+
     def _run_group(
         self,
-        program: Any,
+        programs: list[tuple[Any, Any]],
         shape: Shape,
         members: np.ndarray,
         indices: np.ndarray,
@@ -121,9 +124,9 @@ class Engine:
     ) -> None:
         meter = current_meter()
         blocks = -(-len(members) // shape.lanes)
-        workers = min(_cores() if self._on_cpu else 2, blocks)
-        if len(members) * shape.width < _THREAD_CELLS and shape.lanes == 1:
-            workers = 1
+        # A second thread for each accelerator sends one chunk while another is being fitted.
+        threads = max(_cores(), len(programs)) if self._on_cpu else 2 * len(programs)
+        workers = min(threads, blocks) if _is_heavy(shape, len(members)) else 1
         rounds = -(-blocks // (workers * shape.blocks))
         size = -(-blocks // (workers * rounds)) * shape.lanes
         chunks: queue.SimpleQueue[np.ndarray | None] = queue.SimpleQueue()
@@ -138,23 +141,20 @@ class Engine:
             self.datasets.copy_into(block, name, slice(0, 1))
             shared[name] = block[0]
 
-        def work(cancelled: Callable[[], bool]) -> None:
-            buffers = {
-                name: _buffer(name, *shape, *value_shape) for name, value_shape in self._own.items()
-            }
+        def work(number: int, cancelled: Callable[[], bool]) -> None:
+            device, program = programs[number % len(programs)]
             asked = np.zeros((self.requests.height, shape.capacity))
             with own_settings():
                 while (chunk := chunks.get()) is not None and not cancelled():
-                    count, used = len(chunk), -(-len(chunk) // shape.lanes)
-                    places, chosen = _as_slice(chunk), _as_slice(indices[chunk])
-                    for name, buffer in buffers.items():
-                        rows = buffer.reshape(shape.capacity, *buffer.shape[2:])
-                        self.datasets.copy_into(rows[:count], name, chosen)
-                        rows[count : used * shape.lanes] = np.nan
+                    count, used, places = len(chunk), -(-len(chunk) // shape.lanes), as_slice(chunk)
+                    own = {
+                        name: feed(self.datasets, name, indices[places], shape, device)
+                        for name in self._own
+                    }
                     asked[:, :count] = requests[:, places]
                     by_block = asked.reshape(-1, shape.blocks, shape.lanes).swapaxes(0, 1)
                     found, path = program(
-                        buffers | shared, by_block, np.array([used, *controls], float)
+                        own | shared, by_block, np.array([used, *controls], float)
                     )
                     # Unlike the conversion, this wait can be interrupted.
                     found = np.asarray(jax.block_until_ready(found))[:, :count]
@@ -169,12 +169,16 @@ class Engine:
         _run_on_threads(work, workers)
 
 
-def _run_on_threads(work: Callable[[Callable[[], bool]], None], workers: int) -> None:
+def _is_heavy(shape: Shape, count: int) -> bool:
+    return shape.lanes > 1 or count * shape.width >= _THREAD_CELLS
+
+
+def _run_on_threads(work: Callable[[int, Callable[[], bool]], None], workers: int) -> None:
     """XLA keeps small operations on one core, so each core gets a calling thread of its own."""
     stop = False
-    helpers = [_pool().submit(work, lambda: stop) for _ in range(workers - 1)]
+    helpers = [_pool().submit(work, number, lambda: stop) for number in range(1, workers)]
     try:
-        work(lambda: False)
+        work(0, lambda: False)
         for helper in helpers:
             if not helper.cancel():
                 helper.result()
@@ -189,26 +193,4 @@ def _cores() -> int:
 
 @functools.cache
 def _pool() -> ThreadPoolExecutor:
-    return ThreadPoolExecutor(_cores(), thread_name_prefix="jaxmle")
-
-
-def _buffer(name: str, *shape: int) -> np.ndarray:
-    """This thread's scratch array for a column. Fresh pages would cost a tenth of a fast fit.
-
-    It starts on a 64-byte boundary, so JAX's CPU backend reads it without a copy.
-    """
-    size = math.prod(shape)
-    spare = getattr(_scratch, name, None)
-    if spare is None or len(spare) < size + 8:
-        spare = np.empty(size + 8)
-        if size <= _KEPT_CELLS:
-            setattr(_scratch, name, spare)
-    skip = -spare.ctypes.data % 64 // 8
-    return np.reshape(spare[skip : skip + size], shape)
-
-
-def _as_slice(indices: np.ndarray) -> Selection:
-    """A run of consecutive indices as a slice, which selects without a copy."""
-    if len(indices) == 1 or (indices[1:] - indices[:-1] == 1).all():
-        return slice(indices[0], indices[-1] + 1)
-    return indices
+    return ThreadPoolExecutor(_cores() + 2 * jax.local_device_count(), thread_name_prefix="jaxmle")

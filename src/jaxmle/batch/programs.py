@@ -9,6 +9,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
+from jax.sharding import SingleDeviceSharding
 
 from jaxmle.batch.shapes import Shape
 from jaxmle.precision import own_settings
@@ -19,6 +20,8 @@ from jaxmle.solve.records import Controls, record_packing, request_packing
 
 Signature = tuple[tuple[str, tuple[int, ...]], ...]
 
+_QUICK_TO_COMPILE = {"xla_cpu_use_fusion_emitters": False}
+_SMALL_WIDTH = 2**13
 _LOCK = threading.Lock()
 _COMPILERS = ThreadPoolExecutor(4, thread_name_prefix="jaxmle-compile")
 _CPU_OPTIONS: dict[str, Any] = {
@@ -31,14 +34,16 @@ _CPU_OPTIONS: dict[str, Any] = {
 }
 
 
-def current_device() -> Any:
-    """The device that the caller's own JAX code would run on."""
+def current_devices() -> list[Any]:
+    """All of the default backend's, unless the caller has set `jax.default_device` to one."""
     chosen = jax.default_device.value
     return (
-        jax.local_devices(backend=chosen)[0]
-        if chosen is None or isinstance(chosen, str)
-        else chosen
+        jax.local_devices(backend=chosen) if chosen is None or isinstance(chosen, str) else [chosen]
     )
+
+
+def runs_on_cpu() -> bool:
+    return is_cpu(current_devices()[0])
 
 
 def is_cpu(device: Any) -> bool:
@@ -91,7 +96,7 @@ def _compile_program(problem: Problem, shape: Shape, signature: Signature, devic
         return lax.fori_loop(0, settings[0].astype(int), add_block, empty), None
 
     def array(*sizes: int) -> jax.ShapeDtypeStruct:
-        return jax.ShapeDtypeStruct(sizes, jnp.float64)
+        return jax.ShapeDtypeStruct(sizes, jnp.float64, sharding=SingleDeviceSharding(device))
 
     with own_settings(), jax.default_device(device):
         lowered = jax.jit(program).lower(
@@ -104,16 +109,18 @@ def _compile_program(problem: Problem, shape: Shape, signature: Signature, devic
         )
         # Only the executable is kept: a live `jit` pins the float64 form of a user's arrays.
         if on_cpu:
-            return compile_for_cpu(lowered)
+            return compile_for_cpu(lowered, hurry=shape.lanes == 1 and shape.width <= _SMALL_WIDTH)
         return lowered.compile()
 
 
-def compile_for_cpu(lowered: Any) -> Any:
+def compile_for_cpu(lowered: Any, hurry: bool) -> Any:
+    """`hurry` is for a program so small that its compile time is all that anyone waits for."""
     options = dict(_CPU_OPTIONS)
     # On jaxlib 0.10, the float64 arctangent is wrong in 512-bit vectors.
     if "atan" in lowered.as_text():
         del options["xla_cpu_prefer_vector_width"]
     # The options only add speed, and XLA is free to withdraw them in any release.
-    with contextlib.suppress(jax.errors.JaxRuntimeError):
-        return lowered.compile(options)
+    for attempt in [options | _QUICK_TO_COMPILE] * hurry + [options]:
+        with contextlib.suppress(jax.errors.JaxRuntimeError):
+            return lowered.compile(attempt)
     return lowered.compile()

@@ -53,7 +53,7 @@ def plan_shapes(datasets: Datasets, exact: bool, row_cost: int, on_cpu: bool) ->
     for length, count in zip(longest, counts, strict=True):
         count = datasets.planned or count
         alone = (count if exact or datasets.planned else len(lengths)) <= FEW
-        narrowest = _NARROWEST_ALONE if alone else _NARROWEST
+        narrowest = _NARROWEST_ALONE if alone else 1
         width = length if exact else _width(max(length, narrowest), count)
         lanes = 1 if alone else max(1, _BLOCK_CELLS[on_cpu] // (width * row_cost))
         if not on_cpu:

@@ -9,7 +9,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import Array
 
-from jaxmle.batch.programs import current_device, is_cpu
+from jaxmle.batch.programs import runs_on_cpu
 from jaxmle.inference.quantities import row_arguments
 from jaxmle.modeling import distribution
 from jaxmle.modeling.facts import Values
@@ -40,7 +40,7 @@ def draw(
     replicates: np.ndarray,
 ) -> np.ndarray:
     """Observations by dataset, replicate and row. A pair of numbers always gets the same draws."""
-    function = _compile_draw(problem.outline, width, is_cpu(current_device()))
+    function = _compile_draw(problem.outline, width, runs_on_cpu())
     with own_settings():
         return np.asarray(function(params, dict(columns), words, datasets, replicates))
 
@@ -111,7 +111,7 @@ def log_ranks(
 
     `params` and `x` are by dataset and replicate, and `columns` by dataset.
     """
-    function = _compile_ranks(problem.outline, is_cpu(current_device()))
+    function = _compile_ranks(problem.outline, runs_on_cpu())
     with own_settings():
         return tuple(map(np.asarray, function(params, x, dict(columns))))
 

@@ -4,14 +4,16 @@ import dataclasses
 from collections.abc import Mapping
 from typing import Any
 
+import jax.numpy as jnp
 import numpy as np
 
-from jaxmle.batch.datasets import Datasets, filled, is_lazy
+from jaxmle.batch.datasets import Datasets, filled, is_lazy, is_on_accelerator
 from jaxmle.inputs.censoring import check_incomplete, observation_columns
 from jaxmle.inputs.groups import Groups
 from jaxmle.inputs.numbers import as_numbers, is_list_of_arrays
 from jaxmle.inputs.tables import Table
 from jaxmle.modeling.models import Model
+from jaxmle.precision import own_settings
 from jaxmle.solve.keys import CLUSTER, DESIGN, ENTRY, EVENT, EXIT, HIGH, OFFSET, WEIGHTS, X
 
 _TITLES = {
@@ -77,7 +79,7 @@ def trim_ends(datasets: Datasets) -> Datasets:
     """Cut the missing rows from both ends of each series."""
     rows, lengths = int(datasets.lengths.sum()), datasets.lengths
     flat = {
-        name: column.reshape(rows, *datasets.value_shapes[name])
+        name: np.asanyarray(column).reshape(rows, *datasets.value_shapes[name])
         for name, column in datasets.columns.items()
     }
     missing = np.zeros(rows, bool)
@@ -103,6 +105,8 @@ def trim_ends(datasets: Datasets) -> Datasets:
 def make_datasets(columns: Mapping[str, Any], event_ndim: int, axis: int | None) -> Datasets:
     """`axis` holds the observations of a batch. It is None for a single dataset."""
     x = columns[X]
+    if is_on_accelerator(x) and x.dtype.kind != "c":
+        return _on_accelerator(columns, event_ndim, axis)
     if axis is not None and isinstance(x, list | tuple) and not x:
         x = np.empty((0, 1) + (2,) * event_ndim)
     elif axis is not None and is_list_of_arrays(x):
@@ -115,6 +119,20 @@ def make_datasets(columns: Mapping[str, Any], event_ndim: int, axis: int | None)
             return _ragged(pieces, columns, event_ndim)
         x = np.array([filled(piece) for piece in pieces])
     return _rectangular(as_numbers(x, _TITLES[X]), columns, event_ndim, axis)
+
+
+def _on_accelerator(columns: Mapping[str, Any], event_ndim: int, axis: int | None) -> Datasets:
+    """Columns of the data's own shape stay where they are. Blanks stand in for them meanwhile."""
+    shape = columns[X].shape
+    kept = {name: v for name, v in columns.items() if is_on_accelerator(v) and v.shape == shape}
+    blank = np.broadcast_to(0.0, shape)
+    datasets = _rectangular(blank, {**columns, **dict.fromkeys(kept, blank)}, event_ndim, axis)
+    last = len(shape) - event_ndim - 1
+    with own_settings():
+        for name, column in kept.items():
+            moved = jnp.moveaxis(column, last if axis is None else axis % (last + 1), last)
+            kept[name] = moved.reshape(datasets.count, *moved.shape[last:])
+    return dataclasses.replace(datasets, columns={**datasets.columns, **kept})
 
 
 def _rectangular(

@@ -4,6 +4,7 @@ The first part, log(x) for one, then runs once per fit and not once per step. Th
 after differentiation, so it serves users' models as it does the built-in ones.
 """
 
+import functools
 import itertools
 from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from typing import Any, NamedTuple
@@ -15,10 +16,9 @@ from jax import Array
 from jax.extend.core import Literal, Primitive
 
 from jaxmle.solve.lanes import once
-from jaxmle.special import vectorized
+from jaxmle.solve.substitutes import GAMMA_ORDERS, LOGARITHMS, gamma_substitute
 
 _CALLS = ("jit", "closed_call", "custom_jvp_call", "custom_vjp_call")
-_FASTER_ON_CPU = {"log": vectorized.log, "log1p": vectorized.log1p, "pow": vectorized.power}
 
 
 class Equation(NamedTuple):
@@ -140,8 +140,8 @@ class Staged:
         values = {**self._constants, **known}
         for primitive, params, inputs, outputs in self._needed(wanted, known):
             operands = [values[number] for number in inputs]
-            if self._has_faster_form(primitive, inputs, operands):
-                result = once(_FASTER_ON_CPU[primitive.name](*operands))
+            if faster := self._faster_form(primitive.name, inputs, operands):
+                result = once(faster(*operands))
             else:
                 result = primitive.bind(*operands, **params)
                 result = once(result) if outputs[0] in self._costly else result
@@ -150,20 +150,22 @@ class Staged:
             )
         return [jnp.asarray(values[number]) for number in wanted]
 
-    def _has_faster_form(
-        self, primitive: Primitive, inputs: Sequence[int], operands: Sequence[Any]
-    ) -> bool:
-        return (
-            self._on_cpu
-            and primitive.name in _FASTER_ON_CPU
-            and not self.from_data.isdisjoint(inputs)
-            and all(jnp.result_type(operand) == jnp.float64 for operand in operands)
-            # XLA has exact shortcuts for a constant exponent.
-            and (inputs[-1] in self.from_data or inputs[-1] in self.varying)
-        )
+    def _faster_form(self, name: str, inputs: Sequence[int], operands: Sequence[Any]) -> Any:
+        if not self._on_cpu or (name not in LOGARITHMS and name not in GAMMA_ORDERS):
+            return None
+        if any(jnp.result_type(operand) != jnp.float64 for operand in operands):
+            return None
+        if name in GAMMA_ORDERS:
+            return gamma_substitute(name, _with_cpu_logarithms)
+        # XLA has exact shortcuts for a constant exponent.
+        constant = inputs[-1] not in self.from_data and inputs[-1] not in self.varying
+        return None if constant or self.from_data.isdisjoint(inputs) else LOGARITHMS[name]
 
 
 def with_fast_logarithms(function: Callable[[Any], Any], data: Any, on_cpu: bool) -> Any:
     """`function(data)`, with the logarithms of a staged function, so that XLA can share them."""
     staged = Staged(lambda _, data: function(data), (), data, on_cpu)
     return staged.result(staged.finish(staged.outputs, (), staged.prepare(staged.outputs, data)))
+
+
+_with_cpu_logarithms = functools.partial(with_fast_logarithms, on_cpu=True)

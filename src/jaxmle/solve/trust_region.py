@@ -67,8 +67,9 @@ def _update(
     accept = (gain >= 0) & jnp.isfinite(value + gradient.sum() + hessian.sum())
 
     length = jnp.linalg.norm(taken * state.scale)
+    growth = jnp.where(jnp.abs(gain - predicted) < 0.1 * predicted, 4, 2)
     poor, good = ~accept | (gain < 0.25 * predicted), gain > 0.75 * predicted
-    radius = jnp.where(poor, 0.3 * length, jnp.where(good, 2 * length, length))
+    radius = jnp.where(poor, 0.3 * length, jnp.where(good, growth * length, length))
     radius = jnp.where(length > 0, radius, state.radius)
 
     # Curvature sets each coordinate's scale. Its memory stops a brief flat spell from
