@@ -12,58 +12,38 @@ import warnings
 
 import numpy as np
 from scipy import special
-from timing import best_time, print_header, print_machine, print_row
+from textbook import TEXTBOOK, TRIALS
+from timing import best_time, describe_machine, print_header, print_row
 
 import jaxmle as mle
+from jaxmle.families import FAMILIES
 
-COUNT, SIZE, TRIALS = 5000, 50, 10
+COUNT, SIZE = 5000, 50
 
 
-def cases(generator):
-    """Each family's data, and its textbook estimator."""
-
+def datasets(generator):
     def wide(decades):
         return 10 ** generator.uniform(-decades, decades, (COUNT, 1))
-
-    def multivariate(x):
-        residuals = x - x.mean(1, keepdims=True)
-        return {"mean": x.mean(1), "cov": residuals.swapaxes(1, 2) @ residuals / SIZE}
 
     size, p = (COUNT, SIZE), generator.uniform(0.3, 0.7, (COUNT, 1))
     real = wide(6) * (generator.normal(size=size) + wide(2))
     positive = wide(6) * generator.gamma(wide(0.5), size=size)
+    scales = ("exponential", "lognormal", "inverse_gaussian", "rayleigh", "pareto")
     return {
-        mle.Normal: (real, lambda x: {"mu": x.mean(1), "sigma": x.std(1)}),
-        mle.NormalVariance: (real, lambda x: {"mu": x.mean(1), "variance": x.var(1)}),
-        mle.Laplace: (
-            real,
-            lambda x: {"loc": (m := np.median(x, 1)), "scale": np.abs(x - m[:, None]).mean(1)},
-        ),
-        mle.Exponential: (positive, lambda x: {"rate": 1 / x.mean(1)}),
-        mle.LogNormal: (positive, lambda x: {"mu": (y := np.log(x)).mean(1), "sigma": y.std(1)}),
-        mle.InverseGaussian: (
-            positive,
-            lambda x: {"mu": (m := x.mean(1)), "shape": 1 / ((1 / x).mean(1) - 1 / m)},
-        ),
-        mle.Rayleigh: (positive, lambda x: {"scale": np.sqrt((x * x).mean(1) / 2)}),
-        mle.Pareto: (
-            positive,
-            lambda x: {"scale": (m := x.min(1)), "shape": 1 / np.log(x / m[:, None]).mean(1)},
-        ),
-        mle.Uniform: (real, lambda x: {"low": x.min(1), "high": x.max(1)}),
-        mle.Bernoulli: (generator.binomial(1, p, size), lambda x: {"p": x.mean(1)}),
-        mle.Binomial: (generator.binomial(TRIALS, p, size), lambda x: {"p": x.mean(1) / TRIALS}),
-        mle.Poisson: (generator.poisson(1000 * wide(3), size), lambda x: {"rate": x.mean(1)}),
-        mle.Geometric: (generator.geometric(p, size), lambda x: {"p": 1 / x.mean(1)}),
-        mle.Categorical: (
-            generator.integers(3, size=size),
-            lambda x: {"p": (x[..., None] == np.arange(3)).mean(1)},
-        ),
-        mle.MultivariateNormal: (
-            generator.normal(size=(*size, 2)) @ [[1, 0.5], [0, 2]],
-            multivariate,
-        ),
+        **dict.fromkeys(("normal", "normal_variance", "laplace", "uniform"), real),
+        **dict.fromkeys(scales, positive),
+        "bernoulli": generator.binomial(1, p, size),
+        "binomial": generator.binomial(TRIALS, p, size),
+        "poisson": generator.poisson(1000 * wide(3), size),
+        "geometric": generator.geometric(p, size),
+        "categorical": generator.integers(3, size=size),
+        "multivariate_normal": generator.normal(size=(*size, 2)) @ [[1, 0.5], [0, 2]],
     }
+
+
+def cases(generator):
+    """Each family's data, and its textbook estimator."""
+    return {FAMILIES[name]: (x, TEXTBOOK[name]) for name, x in datasets(generator).items()}
 
 
 def far_start(family, x, exact, generator):
@@ -91,7 +71,7 @@ def far_start(family, x, exact, generator):
 
 def main():
     generator = np.random.default_rng(0)
-    print_machine()
+    print(describe_machine(), end="\n\n")
     print_header(
         "family",
         "largest error",

@@ -1,168 +1,164 @@
-"""Time `fit_many` and `fit` beside the fastest peers, in one run, and compare the answers.
+"""Time every family, feature, interface and shape beside its peers, and compare the answers.
 
-    python benchmarks/speed.py [--datasets 20000]
+    python benchmarks/speed.py [--quick] [--output FOLDER] [GROUP ...]
 
-Rfast needs R (`micromamba create -n r -c conda-forge r-base=4.4 r-rfast`). Put Rscript on the
-PATH, or name it in the variable RSCRIPT.
+It prints a table, and writes speed.json and speed.png. The peers in R need
+`micromamba create -n r -c conda-forge r-base=4.4 r-rfast r-evd`, with Rscript on the PATH or
+named in the variable RSCRIPT.
 """
 
 import argparse
-import functools
+import itertools
+import json
+import time
 import warnings
+from pathlib import Path
 
-import jax.numpy as jnp
 import numpy as np
-import peers
-from scipy import stats
-from timing import best_time, print_header, print_machine, print_row
+from jobs import GROUPS
+from matplotlib.figure import Figure
+from timing import best_time, describe_machine, peak_memory, print_header, print_row
 
 import jaxmle as mle
 
 
-@mle.model(shape=mle.positive, scale=mle.positive)
-def users_weibull(x, shape, scale):
-    return jnp.log(shape / scale) + (shape - 1) * jnp.log(x / scale) - (x / scale) ** shape
+def measure(row):
+    """A record for each peer."""
 
+    def ours():
+        found = row.ours()
+        if not isinstance(found, mle.Fit):
+            return found
+        status = np.asarray(found.status)
+        # Only converged fits are compared. A vector's axes follow the batch's.
+        return {
+            name: (value, np.where(status == "converged", found.stderr[name].T, np.nan).T)
+            for name, value in found.params.items()
+        }
 
-def weibull_in_logs(x, shape, scale):
-    z = shape * (jnp.log(x) - jnp.log(scale))
-    return jnp.log(shape) + z - jnp.exp(z) - jnp.log(x)
-
-
-def weibull_moments(x):
-    shape = 1.2825 / jnp.log(x).std()
-    return jnp.array([shape, jnp.exp(jnp.log(x).mean() + 0.5772 / shape)])
-
-
-def compare(job, ours, count, rivals):
-    """A row for each rival: (name, its measurement, the speed-up aimed for)."""
-
-    def everything():
-        fits = ours()
-        return fits.params, fits.stderr, fits.status
-
-    seconds, (params, stderr, status) = best_time(everything)
-    before = seconds
-    converged = np.atleast_1d(status) == "converged"
-    for name, measure, target in rivals:
-        if (measured := measure()) is None:
-            print_row(job, f"{seconds / count * 1e6:.3g}", f"{name}: not installed", *[""] * 4)
+    began = time.perf_counter()
+    ours()
+    cold, memory = time.perf_counter() - began, peak_memory(ours)
+    before, found = best_time(ours, 0.4, 2)
+    for peer in row.peers:
+        if (measured := peer.measure()) is None:
+            print(f"{peer.name} is not installed, so it is left out for {row.job}.")
             continue
-        theirs, estimates = measured
         # Both sides of the peer's turn, since a shared machine's speed drifts.
-        seconds = min(before, after := best_time(everything)[0])
-        before = after
-        gaps = [
-            np.abs(np.atleast_1d(params[key])[: len(found)] - found)
-            / np.atleast_1d(stderr[key])[: len(found)]
-            for key, found in estimates.items()
-        ]
-        gap = np.max(gaps, axis=0)
-        agree = np.mean(gap[converged[: len(gap)]] < 0.01)
-        ratio = theirs * count / seconds
-        cells = (f"{seconds / count * 1e6:.3g}", name, f"{theirs * 1e6:,.5g}", f"{ratio:,.4g}x")
-        print_row(job, *cells, f"{target:,g}x", f"{agree:.1%}")
+        after = best_time(ours, 0.2, 1)[0]
+        seconds, before = min(before, after) / row.count, after
+        yield {
+            **dict(zip(("job", "interface", "shape"), row, strict=False)),
+            "cold_seconds": cold,
+            "warm_microseconds": 1e6 * seconds,
+            "peak_megabytes": memory,
+            "peer": peer.name,
+            "peer_microseconds": 1e6 * measured[0],
+            "speed_up": measured[0] / seconds,
+            "target": peer.target,
+            "agreement": agreement(found, measured[1]),
+        }
 
 
-def dirty_batch(clean):
-    """5% of the datasets are constant, empty, single-valued or invalid. The peer is a clean run."""
-    dirty = clean.copy()
-    dirty[::80], dirty[1::80], dirty[2::80, 1:], dirty[3::80, 0] = 1.5, np.nan, np.nan, -1
-
-    def clean_run():
-        seconds, fits = best_time(lambda: mle.fit_many(mle.Weibull, clean))
-        return seconds / len(clean), fits.params
-
-    rival = ("the same, all clean", clean_run, 0.5)
-    compare("Weibull, 5% bad", lambda: mle.fit_many(mle.Weibull, dirty), len(clean), [rival])
+def agreement(ours, theirs):
+    """The share of converged fits on which the peer is within 0.01 standard errors."""
+    gaps = []
+    for name, values in theirs.items():
+        value, error = (np.atleast_1d(each)[: len(values)] for each in ours[name])
+        gap = np.abs(value - np.nan_to_num(values, nan=np.inf)) / error
+        gaps.append(gap.reshape(len(gap), -1).max(axis=1))
+    gap = np.max(gaps, axis=0) if gaps else np.empty(0)
+    return float(np.mean(gap[~np.isnan(gap)] < 0.01)) if (~np.isnan(gap)).any() else None
 
 
-def main(count):
-    generator = np.random.default_rng(2024)
-
-    def varied(low, high):
-        return np.exp(generator.uniform(np.log(low), np.log(high), (count, 1)))
-
-    def batch(job, model, x, *rivals, **options):
-        bound = [(name, functools.partial(measure, x), target) for name, measure, target in rivals]
-        compare(job, lambda: mle.fit_many(model, x, **options), len(x), bound)
-
-    print_machine()
-    print_header("job", "ours, µs a fit", "peer", "peer, µs a fit", "speed-up", "target", "agree")
-    partial, size, both = functools.partial, (count, 200), ("shape", "scale")
-    weibull = varied(0.5, 20) * generator.weibull(varied(0.7, 4), size)
-    scipy_weibull = partial(peers.scipy_loop, lambda x: stats.weibull_min.fit(x, floc=0)[::2], both)
-    batch(
-        "Weibull",
-        mle.Weibull,
-        weibull,
-        ("Rfast, parallel", partial(peers.rfast, "colweibull.mle(x, parallel = TRUE)", both), 3),
-        (
-            "vmap of optax.lbfgs",
-            partial(peers.vmapped_lbfgs, weibull_in_logs, both, weibull_moments),
-            12,
-        ),
-        (
-            "the same, in blocks of 250",
-            partial(peers.vmapped_lbfgs, weibull_in_logs, both, weibull_moments, block=250),
-            12,
-        ),
-        ("scipy loop", scipy_weibull, 750),
-    )
-    dirty_batch(weibull)
-    gamma = generator.gamma(varied(0.5, 20), varied(0.1, 10), size)
-    batch(
-        "Gamma",
-        mle.Gamma,
-        gamma,
-        ("Rfast", partial(peers.rfast, "colgammamle(x)", ("shape", "rate")), 2),
-    )
-    normal = generator.normal(varied(1, 100), varied(0.1, 10), size)
-    batch("Normal", mle.Normal, normal, ("NumPy mean and std", peers.numpy_moments, 0.67))
-
-    shapes = generator.uniform(-0.2, 0.3, (count, 1))
-    gev = stats.genextreme.rvs(
-        -shapes, varied(10, 50), varied(2, 10), (count, 50), random_state=generator
-    )
-    scipy_gev = partial(
-        peers.scipy_loop,
-        lambda x: np.multiply(stats.genextreme.fit(x), [-1, 1, 1]),
-        ("shape", "loc", "scale"),
-    )
-    batch("GEV, n = 50", mle.GEV, gev, ("scipy loop", scipy_gev, 1000))
-    t = varied(1, 10) + varied(0.5, 5) * generator.standard_t(varied(2, 15), size)
-    scipy_t = partial(peers.scipy_loop, stats.t.fit, ("df", "loc", "scale"))
-    batch("Student t", mle.StudentT, t, ("scipy loop", scipy_t, 1000))
-
-    same_start = partial(
-        peers.vmapped_lbfgs, users_weibull.log_density, both, lambda x: jnp.array([1.0, x.mean()])
-    )
-    start = {"shape": 1, "scale": weibull.mean(axis=1)}
-    batch(
-        "Weibull, user-written",
-        users_weibull,
-        weibull,
-        ("vmap of optax.lbfgs", same_start, 4),
-        start=start,
-    )
-    repeated = np.tile(weibull[0], (100, 1))
-    compare(
-        "One Weibull `fit`",
-        lambda: mle.fit(mle.Weibull, weibull[0]),
-        1,
-        [("scipy", lambda: one(scipy_weibull(repeated)), 5)],
+def print_record(record):
+    target, agree = record["target"], record["agreement"]
+    print_row(
+        *(record[key] for key in ("job", "interface", "shape")),
+        f"{record['cold_seconds']:.1f}",
+        rounded(record["warm_microseconds"]),
+        f"{record['peak_megabytes']:.0f}",
+        record["peer"],
+        rounded(record["peer_microseconds"]),
+        f"{rounded(record['speed_up'])}x",
+        ""
+        if target is None
+        else f"{rounded(target)}x" + " **missed**" * (record["speed_up"] < target),
+        "" if agree is None else f"{agree:.0%}",
     )
 
 
-def one(measured):
-    seconds, estimates = measured
-    return seconds, {name: values[:1] for name, values in estimates.items()}
+def rounded(value):
+    return f"{float(f'{value:.3g}'):,.10g}"
 
 
-if __name__ == "__main__":
+def draw_chart(records, path):
+    """For each batched job on an array, the speed-up over its fastest library peer that iterates."""
+    fastest = {}
+    for record in records:
+        batched = record["interface"] == "array" and record["shape"].endswith("0 x 200")
+        outside = not record["peer"].startswith(("our", "the same", "numba"))
+        if batched and outside and (record["target"] or 0) >= 2 and "plain" not in record["job"]:
+            known = fastest.setdefault(record["job"], record)
+            fastest[record["job"]] = min(known, record, key=lambda each: each["speed_up"])
+    ranked = sorted(fastest.values(), key=lambda each: each["speed_up"])
+    figure = Figure((8, 1.2 + 0.21 * len(ranked)), layout="constrained")
+    ax, ratios = figure.add_subplot(), [each["speed_up"] for each in ranked]
+    bars = ax.barh(
+        [each["job"] for each in ranked], np.subtract(ratios, 1), left=1, color="#4477aa"
+    )
+    ax.bar_label(
+        bars, [f" {rounded(each['speed_up'])}x {each['peer']}" for each in ranked], fontsize=8
+    )
+    ax.set(
+        xscale="log",
+        xlim=(min([1, *ratios]) * 0.9, 12 * max(ratios, default=1)),
+        ylim=(-0.7, len(ranked) - 0.3),
+    )
+    ax.set(xlabel="speed-up over the fastest library timed, for datasets of 200")
+    ax.tick_params(axis="y", labelsize=8)
+    figure.savefig(path, dpi=100)
+
+
+def main():
     parser = argparse.ArgumentParser(
         description=__doc__, formatter_class=argparse.RawTextHelpFormatter
     )
-    parser.add_argument("--datasets", type=int, default=20_000)
+    parser.add_argument("groups", nargs="*", metavar="GROUP", help=", ".join(GROUPS))
+    parser.add_argument(
+        "--quick", action="store_true", help="a tenth of the data, and every fifth row"
+    )
+    parser.add_argument("--output", type=Path, default=Path("benchmark-results"))
+    options, records = parser.parse_args(), []
+    print(describe_machine())
+    for name in options.groups or GROUPS:
+        print(f"\n## {name.capitalize()}\n")
+        print_header(
+            *[
+                "job",
+                "interface",
+                "shape",
+                "cold, s",
+                "warm, µs",
+                "peak, MB",
+                "peer",
+                "peer, µs",
+                "speed-up",
+                "target",
+                "agree",
+            ]
+        )
+        makers = GROUPS[name](2000 if options.quick else 20_000)
+        for make in itertools.islice(makers, 0, None, 5 if options.quick else 1):
+            for record in measure(make()):
+                records.append(record)
+                print_record(record)
+    options.output.mkdir(parents=True, exist_ok=True)
+    report = {"machine": describe_machine(), "rows": records}
+    (options.output / "speed.json").write_text(json.dumps(report, indent=1))
+    draw_chart(records, options.output / "speed.png")
+
+
+if __name__ == "__main__":
     warnings.simplefilter("ignore", mle.FitWarning)
-    main(parser.parse_args().datasets)
+    main()

@@ -3,8 +3,10 @@
 import os
 import platform
 import time
+from concurrent.futures import ThreadPoolExecutor, wait
 
 import jax
+import psutil
 
 
 def best_time(function, seconds=1.0, least=3):
@@ -17,11 +19,23 @@ def best_time(function, seconds=1.0, least=3):
     return min(times), result
 
 
-def print_machine():
+def peak_memory(function):
+    """The most megabytes that the process held during a call, beyond what it held before."""
+    process = psutil.Process()
+    before = peak = process.memory_info().rss
+    with ThreadPoolExecutor(1) as pool:
+        call = pool.submit(function)
+        while wait([call], 0.002).not_done:
+            peak = max(peak, process.memory_info().rss)
+        call.result()
+    return (max(peak, process.memory_info().rss) - before) / 1e6
+
+
+def describe_machine():
     device = jax.devices()[0].device_kind
-    print(
+    return (
         f"{os.cpu_count()} cores ({platform.machine()}), device {device}, "
-        f"Python {platform.python_version()}, jax {jax.__version__}\n"
+        f"Python {platform.python_version()}, jax {jax.__version__}"
     )
 
 

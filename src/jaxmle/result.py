@@ -56,63 +56,63 @@ class Fit(Result):
     @functools.cached_property
     def params(self) -> ByName:
         """The estimates, with any fixed values."""
-        return self._selection.by_name(self._estimates.params)
+        return self._selection.by_name(self._get("params"))
 
     @functools.cached_property
     def stderr(self) -> ByName:
         """Standard errors from the observed information: 0 if fixed, NaN on an edge."""
-        return self._selection.by_name(self._estimates.stderr)
+        return self._selection.by_name(self._get("stderr"))
 
     @functools.cached_property
     def score(self) -> ByName:
         """The partial derivatives of the log-likelihood at `params`."""
-        return self._selection.by_name(self._estimates.score)
+        return self._selection.by_name(self._get("score"))
 
     @functools.cached_property
     def at_boundary(self) -> ByName:
         """Whether each estimate lies on an edge."""
-        return self._selection.by_name(self._estimates.at_boundary)
+        return self._selection.by_name(self._get("at_boundary"))
 
     @property
     def cov(self) -> Any:
         """The covariance of the estimates, in the order of `params`, with arrays flattened."""
-        return self._estimates.cov
+        return self._get("cov")
 
     @property
     def loglik(self) -> Any:
         """The log-likelihood, with all its constants."""
-        return self._estimates.loglik
+        return self._get("loglik")
 
     @property
     def aic(self) -> Any:
-        return self._estimates.aic
+        return self._get("aic")
 
     @property
     def bic(self) -> Any:
-        return self._estimates.bic
+        return self._get("bic")
 
     @property
     def nobs(self) -> Any:
         """The number of observations used, or the sum of their weights."""
-        return self._estimates.nobs
+        return self._get("nobs")
 
     @property
     def steps(self) -> Any:
         """How many updates the optimizer made from the winning start."""
-        return self._estimates.steps
+        return self._get("steps")
 
     @functools.cached_property
     def status(self) -> Any:
         """One of "converged", "boundary", "unbounded", "not_identified", "not_converged",
         "no_data" and "invalid_data"."""
-        status = self._estimates.status
+        status = self._get("status")
         return frozen(status) if self.shape else str(status)
 
     @property
     def converged(self) -> Any:
         """Whether the status is "converged"."""
-        converged = self._estimates.outcome == Outcome.CONVERGED
-        return converged if self.shape else bool(converged)
+        converged = self._selection.estimates.outcome == int(Outcome.CONVERGED)
+        return converged.reshape(self.shape) if self.shape else bool(converged[0])
 
     @functools.cached_property
     def message(self) -> Any:
@@ -240,9 +240,8 @@ class Fit(Result):
         if not self.shape:
             raise TypeError("This is a single fit, not a batch; its estimates are in .params.")
 
-    @functools.cached_property
-    def _estimates(self) -> Estimates:
-        return Estimates._make(map(self._selection.arrange, self._selection.estimates))
+    def _get(self, field: str) -> Any:
+        return self._selection.arrange(getattr(self._selection.estimates, field))
 
     def _columns(self, errors: bool = True) -> frames.Columns:
         found, labels = self._selection.estimates, self._selection.solution.labels
@@ -261,9 +260,8 @@ class Fit(Result):
             return self._tabulate(
                 *describe_many(self.model, selection.estimates, keyless), self._columns(False)
             )
-        return summarize_one(
-            self.model, selection.solution.labels, task.held, self._estimates, self.message
-        )
+        found = Estimates(*map(selection.arrange, selection.estimates))
+        return summarize_one(self.model, selection.solution.labels, task.held, found, self.message)
 
 
 def selections_of(fits: Iterable[Any]) -> list[Selection]:

@@ -66,9 +66,13 @@ class Selection:
             return np.arange(self.task.datasets.count)
         return self.positions.ravel()
 
-    @functools.cached_property
+    @property
     def estimates(self) -> Estimates:
         """With one leading axis."""
+        return self.solution.estimates if self.positions is None else self._chosen
+
+    @functools.cached_property
+    def _chosen(self) -> Estimates:
         return Estimates._make(map(self.take, self.solution.estimates))
 
     def take(self, array: np.ndarray) -> np.ndarray:

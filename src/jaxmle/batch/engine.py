@@ -47,7 +47,9 @@ class Engine:
         }
         values = sum(map(math.prod, self._own.values()))
         row_cost = max(1, (values + problem.dimension) // 8)
-        shapes = plan_shapes(datasets, problem.model.facts.series, row_cost, self._on_cpu)
+        shapes = plan_shapes(
+            datasets, problem.model.facts.series, row_cost, self.records.height, self._on_cpu
+        )
         self._shapes = [shape._replace(blocks=1) for shape in shapes] if problem.trace else shapes
 
     def run(

@@ -35,7 +35,9 @@ class Shape(NamedTuple):
         return self.blocks * self.lanes
 
 
-def plan_shapes(datasets: Datasets, exact: bool, row_cost: int, on_cpu: bool) -> list[Shape]:
+def plan_shapes(
+    datasets: Datasets, exact: bool, row_cost: int, record_height: int, on_cpu: bool
+) -> list[Shape]:
     """Shapes by rising width. Each dataset takes the first that holds it.
 
     `exact` forbids padding. `row_cost` is the memory that one row needs, relative to a plain fit's.
@@ -59,7 +61,8 @@ def plan_shapes(datasets: Datasets, exact: bool, row_cost: int, on_cpu: bool) ->
         if not on_cpu:
             lanes = min(lanes, _round_up(count, 2))
         lanes -= lanes % 8 if lanes > 8 else 0
-        blocks = min(max(1, _CALL_CELLS // (lanes * width * row_cost)), 8 if alone else 32)
+        cells = lanes * max(width * row_cost, 3 * record_height)
+        blocks = min(max(1, _CALL_CELLS // cells), 8 if alone else 32)
         shapes[width] = Shape(blocks, lanes, width)
     return sorted(shapes.values(), key=lambda shape: shape.width)
 
