@@ -321,7 +321,7 @@ def features(count):
     yield partial(_trend, count)
     yield partial(_users, users_weibull, "weibull", count // 2, 4)
     yield partial(_users, users_gamma, "gamma", count // 2, 8)
-    yield partial(_users, users_negative_binomial, "negative_binomial", count // 2, 8)
+    yield partial(_users, users_negative_binomial, "negative_binomial", count // 10, 8)
     for name, optimizer in (
         ("lbfgs", optax.lbfgs()),
         ("adam", optax.adam(0.05)),

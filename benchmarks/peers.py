@@ -39,7 +39,7 @@ def in_r(call, names, x):
         return None
     if "(v" in call:
         safe = f"tryCatch({call}, error = function(e) rep(NA, {len(names)}))"
-        x, call = x[:200], f"t(apply(x, 2, function(v) {safe}))"
+        x, call = x[:100], f"t(apply(x, 2, function(v) {safe}))"
     with tempfile.TemporaryDirectory() as folder:
         data, script = Path(folder, "data"), Path(folder, "fit.R")
         x.astype(float).tofile(data)

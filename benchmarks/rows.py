@@ -43,9 +43,16 @@ def _scipy(distribution, pick, **held):
 
 
 _RANGES = {
-    "df": (2, 15), "skew": (1, 4), "p": (0.2, 0.8), "zero": (0.1, 0.5), "low": (0.1, 1), "high": (2, 9),
-    "shape": (0.7, 4), "loc": (0.5, 3), "size": (1, 5),
-}  # fmt: skip
+    "df": (2, 15),
+    "skew": (1, 4),
+    "p": (0.2, 0.8),
+    "zero": (0.1, 0.5),
+    "low": (0.1, 1),
+    "high": (2, 9),
+    "shape": (0.7, 4),
+    "loc": (0.5, 3),
+    "size": (1, 5),
+}
 _TAILS = {"shape": (-0.2, 0.3)}
 _OWN_RANGES = {"gev": _TAILS, "gpd": _TAILS, "weibull3": {"shape": (2, 4)}}
 _VECTORS = {

@@ -21,6 +21,9 @@ from timing import best_time, describe_machine, peak_memory, print_header, print
 
 import jaxmle as mle
 
+OUR_COLUMNS = ("job", "interface", "shape", "cold, s", "warm, µs", "peak, MB")
+PEER_COLUMNS = ("peer", "peer, µs", "speed-up", "target", "agree")
+
 
 def measure(row):
     """A record for each peer."""
@@ -83,7 +86,7 @@ def print_record(record):
         f"{rounded(record['speed_up'])}x",
         ""
         if target is None
-        else f"{rounded(target)}x" + " **missed**" * (record["speed_up"] < target),
+        else f"{rounded(target)}x" + " **missed**" * bool(record["speed_up"] < target),
         "" if agree is None else f"{agree:.0%}",
     )
 
@@ -93,7 +96,7 @@ def rounded(value):
 
 
 def draw_chart(records, path):
-    """For each batched job on an array, the speed-up over its fastest library peer that iterates."""
+    """For each batched job on an array, the speed-up over the fastest library that iterates."""
     fastest = {}
     for record in records:
         batched = record["interface"] == "array" and record["shape"].endswith("0 x 200")
@@ -133,21 +136,7 @@ def main():
     print(describe_machine())
     for name in options.groups or GROUPS:
         print(f"\n## {name.capitalize()}\n")
-        print_header(
-            *[
-                "job",
-                "interface",
-                "shape",
-                "cold, s",
-                "warm, µs",
-                "peak, MB",
-                "peer",
-                "peer, µs",
-                "speed-up",
-                "target",
-                "agree",
-            ]
-        )
+        print_header(*OUR_COLUMNS, *PEER_COLUMNS)
         makers = GROUPS[name](2000 if options.quick else 20_000)
         for make in itertools.islice(makers, 0, None, 5 if options.quick else 1):
             for record in measure(make()):

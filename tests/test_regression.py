@@ -156,3 +156,16 @@ def test_errors_name_the_cause(model, options, words):
     data = {"x": X, "day": days, "short": X[:5], "endless": np.r_[X[1:], np.inf]}
     with pytest.raises(ValueError, match=words):
         mle.fit(model, Y, data=data, **options)
+
+
+def test_an_edge_does_not_hide_a_collinear_column():
+    y, data = [2, 3, 2, 4, 5, 4], {"a": [0, 0, 0, 1, 1, 1], "b": [0, 0, 0, 2, 2, 2]}
+    fit = quietly(mle.fit, mle.NegativeBinomial, y, data=data, formulas={"mu": "~ a + b"})
+    assert (fit.status, fit.aic) == ("boundary", pytest.approx(6 - 2 * fit.loglik))
+
+
+def test_too_many_levels_are_refused_at_once():
+    with pytest.raises(ValueError, match="200,000 levels"):
+        mle.fit(
+            mle.Normal, np.ones(200_000), data={"g": np.arange(200_000)}, formulas={"mu": "C(g)"}
+        )

@@ -287,7 +287,7 @@ def _conclude(
     record.cov[explained] = (jacobian @ _covariance(prober) @ jacobian.swapaxes(1, 2))[explained]
     record.loglik[explained] += (runs * curvature.gain)[explained]
     flat = flat_axes.sum(axis=1) + curvature.ridges.any(axis=1).sum(axis=1)
-    record.redundant[explained] = (flat * ~runs)[explained]
+    record.redundant[explained] = np.maximum(flat * ~runs, record.redundant)[explained]
     record.edge[explained] = edge[explained]
     outcome = np.where(runs | edge.any(axis=1), Outcome.BOUNDARY, Outcome.NOT_IDENTIFIED)
     record.outcome[explained] = outcome[explained]

@@ -24,11 +24,16 @@ from jaxmle.special.incomplete import both_tails
 from jaxmle.special.numerical import log_integral
 
 
+def _half_chord(x: Array, loc: Array | float) -> Array:
+    """sin((x - loc) / 2), expanded so that the data's slow sines are taken once per fit."""
+    return jnp.sin(x / 2) * jnp.cos(loc / 2) - jnp.cos(x / 2) * jnp.sin(loc / 2)
+
+
 @model(loc=angle, kappa=positive)
 def VonMises(x: Array, loc: Array, kappa: Array) -> Array:
     # The half-angle form of kappa (cos - 1) does not cancel at a large kappa.
     peak = -2 * LOG_ROOT_TWO_PI - log_scaled_bessel_i0(kappa)
-    return peak - 2 * kappa * jnp.sin((x - loc) / 2) ** 2
+    return peak - 2 * kappa * _half_chord(x, loc) ** 2
 
 
 def _tails(x: Array, loc: Array, kappa: Array) -> tuple[Array, Array]:
@@ -45,8 +50,9 @@ def _tails(x: Array, loc: Array, kappa: Array) -> tuple[Array, Array]:
 
 def _start(x: Array, weights: Array) -> Values:
     """The mean direction, and Banerjee's approximation for kappa."""
-    loc = jnp.arctan2(average(jnp.sin(x), weights), average(jnp.cos(x), weights))
-    shortfall = 2 * average(jnp.sin((x - loc) / 2) ** 2, weights)
+    sine, cosine = jnp.sin(x / 2), jnp.cos(x / 2)
+    loc = jnp.arctan2(average(2 * sine * cosine, weights), average(cosine**2 - sine**2, weights))
+    shortfall = 2 * average(_half_chord(x, loc) ** 2, weights)
     length = jnp.maximum(1 - shortfall, 1e-3)
     return {"loc": loc, "kappa": length * (2 - length**2) / (shortfall * (1 + length))}
 

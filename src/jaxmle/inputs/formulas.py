@@ -15,6 +15,7 @@ import numpy as np
 from jaxmle.batch.datasets import Datasets, filled
 from jaxmle.extras import require
 from jaxmle.inputs.numbers import is_list_of_arrays
+from jaxmle.inputs.options import MOST_PARAMETERS
 from jaxmle.inputs.tables import Table
 from jaxmle.pickling import distinct_part
 from jaxmle.solve.keys import DESIGN, X
@@ -106,11 +107,20 @@ def _plain_type(name: str, column: Any, text: str) -> Any:
     column = column.reset_index(drop=True)
     if column.dtype == object:
         column = column.convert_dtypes()
+    names_levels = re.search(rf"\bC\([^)]*(?<!\w){re.escape(name)}(?!\w)", text)
+    is_factor = column.dtype.kind not in "biufmM" or re.search(
+        rf"\bC\(\s*{re.escape(name)}\s*[,)]", text
+    )
+    # Now, since such a design could fill the memory.
+    if is_factor and (levels := column.nunique()) > MOST_PARAMETERS:
+        raise ValueError(
+            f"{name} has {levels:,} levels, and a fit may have {MOST_PARAMETERS:,} parameters. "
+            "If it holds numbers, convert them; to fit each level apart, use by=."
+        )
     if column.dtype.kind in "mM" or isinstance(column.dtype, pandas.CategoricalDtype):
         return column
     if column.dtype.kind not in "biuf":
         return column.astype(object).astype("category")
-    names_levels = re.search(rf"\bC\([^)]*(?<!\w){re.escape(name)}(?!\w)", text)
     return column if names_levels or column.dtype == bool else column.astype(float)
 
 
@@ -162,7 +172,8 @@ def _evaluate(text: str, formula: Any, frame: Any) -> Any:
             warnings.simplefilter("error", formulaic.errors.DataMismatchWarning)
             matrix = formula.get_model_matrix(frame, context={"lag": _refuse_lag})
     except formulaic.errors.DataMismatchWarning as error:
-        raise ValueError(f"A level is new to the formula {text!r}: {_first_line(error)}") from None
+        levels = "".join(re.findall(r" \{.*\}", str(error)))
+        raise ValueError(f"The formula {text!r} was fitted without the levels{levels}.") from None
     except (formulaic.errors.FormulaicError, TypeError) as error:
         dates = [name for name, dtype in frame.dtypes.items() if dtype.kind in "mM"]
         cause = f"{dates[0]} holds dates; use numbers." if dates else _first_line(error)

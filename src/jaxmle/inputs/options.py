@@ -19,7 +19,7 @@ Named = Mapping[str, Any]
 # In standard errors. The loop aims for the first, and accepts the second once progress stops.
 _TOLERANCE, _FALLBACK = 5e-11, 1e-6
 _NEWTON_STEPS, _OTHER_STEPS = 2_000, 10_000
-_MOST_PARAMETERS = 1000
+MOST_PARAMETERS = 1000
 
 
 def make_controls(problem: Problem, max_steps: int | None, tol: float | None) -> Controls:
@@ -56,10 +56,10 @@ def check_problem(problem: Problem, start: Named, bounds: Named) -> None:
             f"optimizer must be an optax transformation, such as optax.adam(0.1), "
             f"but got {optimizer!r}."
         )
-    if problem.dimension > _MOST_PARAMETERS:
+    if problem.dimension > MOST_PARAMETERS:
         raise ValueError(
             f"This fit of {model.name} has {problem.dimension:,} free parameters, "
-            f"and the limit is {_MOST_PARAMETERS:,}."
+            f"and the limit is {MOST_PARAMETERS:,}."
         )
     for name in model.facts.irregular:
         if name in start or name in bounds:

@@ -59,6 +59,14 @@ def _translate(
     return params, -rows.nobs * value - rows.exact * jnp.log(rows.scale), score
 
 
+def _count_dependent(coordinates: Coordinates, held: Array) -> Array | int:
+    """How many free coefficients belong to columns that the others determine."""
+    free = coordinates.split(~held)
+    return sum(
+        (free[name] & ~basis.vectors.any(axis=1)).sum() for name, basis in coordinates.bases.items()
+    )
+
+
 def _robust_inverse(kind: str, inverse: Array, meat: Array, free: Array) -> Array:
     if kind == "sandwich":
         return sandwich(inverse, meat)
@@ -112,7 +120,7 @@ def _report(
         nobs=rows.nobs,
         rows=jnp.nan_to_num(rows.complete, nan=-1),
         bad_row=rows.bad_row,
-        redundant=0,
+        redundant=_count_dependent(coordinates, start.held),
         loglik=loglik,
         params=params,
         score=score,
