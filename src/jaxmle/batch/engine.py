@@ -3,7 +3,8 @@
 import functools
 import math
 import os
-import queue
+import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
@@ -25,6 +26,8 @@ from jaxmle.solve.records import Controls, Outcome, record_packing, request_pack
 _THREAD_CELLS = 2**16
 # A block moves on when all but this share of its datasets are done. They start again together.
 _STRAGGLERS = 1 / 6
+# Nothing stops a call in progress, so each gets as many blocks as fit in this time.
+_CALL_SECONDS = 0.2
 
 
 class Engine:
@@ -129,14 +132,7 @@ class Engine:
         # A second thread for each accelerator sends one chunk while another is being fitted.
         threads = max(_cores(), len(programs)) if self._on_cpu else 2 * len(programs)
         workers = min(threads, blocks) if _is_heavy(shape, len(members)) else 1
-        rounds = -(-blocks // (workers * shape.blocks))
-        size = -(-blocks // (workers * rounds)) * shape.lanes
-        chunks: queue.SimpleQueue[np.ndarray | None] = queue.SimpleQueue()
-        for first in range(0, len(members), size):
-            chunks.put(members[first : first + size])
-        for _ in range(workers):
-            chunks.put(None)
-
+        claim = _share_out(members, shape.lanes, workers)
         shared = {}
         for name in self.problem.shared_columns:
             block = np.empty((1, shape.width, *self.datasets.value_shapes[name]))
@@ -146,8 +142,10 @@ class Engine:
         def work(number: int, cancelled: Callable[[], bool]) -> None:
             device, program = programs[number % len(programs)]
             asked = np.zeros((self.requests.height, shape.capacity))
+            wanted = 1
             with own_settings():
-                while (chunk := chunks.get()) is not None and not cancelled():
+                while len(chunk := claim(wanted)) and not cancelled():
+                    began = time.perf_counter()
                     count, used, places = len(chunk), -(-len(chunk) // shape.lanes), as_slice(chunk)
                     own = {
                         name: feed(self.datasets, name, indices[places], shape, device)
@@ -167,8 +165,24 @@ class Engine:
                     if paths is not None:
                         paths[places] = np.asarray(path)[:count, : paths.shape[1]]
                     meter.add(done=count)
+                    affordable = used * _CALL_SECONDS / (time.perf_counter() - began + 1e-6)
+                    wanted = max(1, min(shape.blocks, int(affordable)))
 
         _run_on_threads(work, workers)
+
+
+def _share_out(members: np.ndarray, lanes: int, workers: int) -> Callable[[int], np.ndarray]:
+    """A function that claims up to so many blocks, and near the end fewer, to keep all busy."""
+    taken, lock = 0, threading.Lock()
+
+    def claim(blocks: int) -> np.ndarray:
+        nonlocal taken
+        with lock:
+            fair = -(-(len(members) - taken) // (lanes * workers))
+            first, taken = taken, taken + min(blocks, fair) * lanes
+            return members[first:taken]
+
+    return claim
 
 
 def _is_heavy(shape: Shape, count: int) -> bool:

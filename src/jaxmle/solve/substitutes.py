@@ -36,7 +36,7 @@ def gamma_substitute(name: str, speed_up: Callable[..., Array]) -> Callable[...,
         )
 
     @substitute.def_vmap
-    def _(size: int, batched: list[bool], *operands: Array) -> Any:
+    def for_block(size: int, batched: list[bool], *operands: Array) -> Any:
         # One branch for the whole block. Under `vmap`, a `cond` would compute both.
         if not any(batched):
             return substitute(*operands), False
