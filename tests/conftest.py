@@ -1,5 +1,8 @@
 import jax
+import matplotlib
 import pytest
+
+matplotlib.use("Agg")
 
 
 @pytest.fixture

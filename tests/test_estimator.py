@@ -38,6 +38,14 @@ def test_derivatives_in_weights_and_held_values():
     np.testing.assert_allclose(np.hstack(found), np.hstack(expected), rtol=1e-9)
 
 
+def test_censored_and_missing_rows():
+    def rate(time):
+        return mle.estimator(mle.Exponential)(mle.censored(time, [1, 0, 1, 1]))["rate"]
+
+    slopes = jax.grad(rate)(jnp.array([1.0, 2.0, jnp.nan, 1.0]))
+    np.testing.assert_allclose(slopes, [-2 / 16, -2 / 16, 0, -2 / 16], rtol=1e-6)
+
+
 def test_a_kink_moves_with_its_observations():
     slopes = jax.jacrev(mle.estimator(mle.Laplace))(jnp.array([1.0, 3, 4, 9]))
     np.testing.assert_allclose(slopes["loc"], [0, 0.5, 0.5, 0])

@@ -62,6 +62,14 @@ def test_other_rows_and_other_measures_are_refused():
         mle.compare([mle.fit("normal", counts), mle.fit("poisson", counts)])
 
 
+def test_an_array_reused_for_other_data_is_noticed():
+    x = X.copy()
+    small = mle.fit("normal", x, fixed={"mu": 0})
+    x += 1
+    with pytest.raises(ValueError, match="data have changed"):
+        mle.lr_test(small, mle.fit("normal", x))
+
+
 def test_compare_never_lets_a_failed_fit_win():
     x = np.array([[1, 2, 9], [3, 3, 3], [-1, 0, 2], [np.nan] * 3])
     found = mle.compare([quietly(mle.fit_many, name, x) for name in ("normal", "exponential")])

@@ -1,4 +1,3 @@
-import matplotlib
 import numpy as np
 import pytest
 from helpers import quietly
@@ -7,7 +6,6 @@ from scipy import stats
 
 import jaxmle as mle
 
-matplotlib.use("Agg")
 X = np.random.default_rng(9).normal(size=30)
 
 

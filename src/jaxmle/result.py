@@ -8,11 +8,11 @@ from typing import Any, NamedTuple, Unpack
 import numpy as np
 
 from jaxmle.batch.meter import metered
+from jaxmle.findings import Derived, Intervals, Significance
 from jaxmle.inference import goodness, quantities
 from jaxmle.inference.intervals import IntervalOptions, find_ends
 from jaxmle.modeling.models import Model
 from jaxmle.modeling.names import require_known
-from jaxmle.outcomes import Derived, Intervals, Significance
 from jaxmle.report import frames
 from jaxmle.report.results import Result
 from jaxmle.report.summary import describe_many, summarize_one

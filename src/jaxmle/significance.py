@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from jaxmle.batch.meter import metered
+from jaxmle.findings import Significance
 from jaxmle.inference import hypotheses, nesting
 from jaxmle.inference.nesting import Null
 from jaxmle.modeling.names import require_known
-from jaxmle.outcomes import Significance
 from jaxmle.result import Fit, FitWarning, selections_of
 from jaxmle.selection import Selection
 

@@ -26,8 +26,8 @@ from jaxmle.solve.records import Controls, Outcome, record_packing, request_pack
 _THREAD_CELLS = 2**16
 # A block moves on when all but this share of its datasets are done. They start again together.
 _STRAGGLERS = 1 / 6
-# Nothing stops a call in progress, so each gets as many blocks as fit in this time.
-_CALL_SECONDS = 0.2
+# In seconds. A shorter call is mostly overhead, and nothing can stop one in progress.
+_SHORTEST_CALL, _LONGEST_CALL = 0.001, 0.2
 
 
 class Engine:
@@ -132,7 +132,7 @@ class Engine:
         # A second thread for each accelerator sends one chunk while another is being fitted.
         threads = max(_cores(), len(programs)) if self._on_cpu else 2 * len(programs)
         workers = min(threads, blocks) if _is_heavy(shape, len(members)) else 1
-        claim = _share_out(members, shape.lanes, workers)
+        claim = _share_out(members, shape, workers)
         shared = {}
         for name in self.problem.shared_columns:
             block = np.empty((1, shape.width, *self.datasets.value_shapes[name]))
@@ -142,9 +142,9 @@ class Engine:
         def work(number: int, cancelled: Callable[[], bool]) -> None:
             device, program = programs[number % len(programs)]
             asked = np.zeros((self.requests.height, shape.capacity))
-            wanted = 1
+            pace = 0.0  # blocks a second
             with own_settings():
-                while len(chunk := claim(wanted)) and not cancelled():
+                while len(chunk := claim(pace)) and not cancelled():
                     began = time.perf_counter()
                     count, used, places = len(chunk), -(-len(chunk) // shape.lanes), as_slice(chunk)
                     own = {
@@ -165,21 +165,21 @@ class Engine:
                     if paths is not None:
                         paths[places] = np.asarray(path)[:count, : paths.shape[1]]
                     meter.add(done=count)
-                    affordable = used * _CALL_SECONDS / (time.perf_counter() - began + 1e-6)
-                    wanted = max(1, min(shape.blocks, int(affordable)))
+                    pace = used / (time.perf_counter() - began + 1e-6)
 
         _run_on_threads(work, workers)
 
 
-def _share_out(members: np.ndarray, lanes: int, workers: int) -> Callable[[int], np.ndarray]:
-    """A function that claims up to so many blocks, and near the end fewer, to keep all busy."""
+def _share_out(members: np.ndarray, shape: Shape, workers: int) -> Callable[[float], np.ndarray]:
+    """A function from a thread's pace to its next chunk. Chunks shrink near the end."""
     taken, lock = 0, threading.Lock()
 
-    def claim(blocks: int) -> np.ndarray:
+    def claim(pace: float) -> np.ndarray:
         nonlocal taken
         with lock:
-            fair = -(-(len(members) - taken) // (lanes * workers))
-            first, taken = taken, taken + min(blocks, fair) * lanes
+            fair = math.ceil((len(members) - taken) / (shape.lanes * workers))
+            blocks = min(max(fair, pace * _SHORTEST_CALL), pace * _LONGEST_CALL, shape.blocks)
+            first, taken = taken, taken + max(1, int(blocks)) * shape.lanes
             return members[first:taken]
 
     return claim

@@ -11,7 +11,7 @@ from jaxmle.inference import replicates
 from jaxmle.inference.drawing import seed_words
 from jaxmle.inference.nesting import Null
 from jaxmle.inference.quantities import link_slope, to_link
-from jaxmle.inference.refits import from_any_params, requests_for, require_unchanged
+from jaxmle.inference.refits import from_any_params, requests_for
 from jaxmle.inputs.options import make_requests
 from jaxmle.selection import Selection
 from jaxmle.solution import Estimates
@@ -43,7 +43,6 @@ def simulate_ratios(
     small: Selection, big: Selection, reps: int, seed: int | None
 ) -> replicates.Tally:
     replicates.check_simulation(small, "The bootstrap test")
-    require_unchanged(big)
     tally, words = (
         replicates.Tally(likelihood_ratio(small.estimates, big.estimates), reps),
         seed_words(seed),
@@ -122,7 +121,6 @@ def score_statistic(small: Selection, big: Selection, null: Null) -> np.ndarray:
 
 def evaluate_null(small: Selection, big: Selection, null: Null, usable: np.ndarray) -> Record:
     """The big model at the small fit. It must give the same likelihood there."""
-    require_unchanged(big)
     problem = from_any_params(
         big.problem, optimizer=newton(), transform=True, trace=False, internal=False, cov="opg"
     )

@@ -7,6 +7,7 @@ import numpy as np
 
 from jaxmle.families import FAMILIES
 from jaxmle.inference.quantities import to_link
+from jaxmle.inference.refits import require_unchanged
 from jaxmle.inference.replicates import complete_rows
 from jaxmle.modeling.models import Model
 from jaxmle.modeling.support import REAL_LINE
@@ -41,6 +42,8 @@ def require_same_rows(selections: list[Selection]) -> None:
     if len(kinds) > 1:
         listing = " and ".join(f"{name} gives {kind}" for kind, name in kinds.items())
         raise ValueError(f"{listing}, so their likelihoods cannot be compared.")
+    for each in selections:
+        require_unchanged(each)
     for other in selections[1:]:
         if other.shape != first.shape:
             raise ValueError(f"The fits are of different batches: {first.shape} and {other.shape}.")

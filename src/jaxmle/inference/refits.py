@@ -47,7 +47,7 @@ def require_unchanged(selection: Selection) -> None:
     """A fit only refers to its data, so see that they still give the same likelihood."""
     task, problem, found = selection.task, selection.problem, selection.estimates
     if task.datasets.lazy and problem.model.facts.series:
-        raise ValueError("A refit of series needs them in memory; fit those of interest again.")
+        raise ValueError("This needs the series in memory; load those of interest and fit again.")
     by_row = [*task.designs, *problem.offsets]
     if check_model(problem.model, task.datasets, by_row) != problem.fingerprint:
         raise ValueError(f"A value that {problem.model.name} reads has changed; fit it again.")

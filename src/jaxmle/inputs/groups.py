@@ -41,7 +41,8 @@ def group_rows(table: Table, by: Any) -> Groups:
             for name in names
         }
     else:
-        columns = {"group": as_series(table.look_up(by), "by")}
+        keys = as_series(table.look_up(by), "by")
+        columns = {keys.name or "group": keys}
     if len({len(column) for column in columns.values()}) > 1:
         raise ValueError("The columns of by differ in length.")
 
