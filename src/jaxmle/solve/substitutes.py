@@ -2,7 +2,6 @@
 
 import functools
 from collections.abc import Callable
-from typing import Any
 
 import jax
 import jax.numpy as jnp
@@ -10,6 +9,7 @@ from jax import Array, lax
 
 from jaxmle.special import vectorized
 from jaxmle.special.gamma import log_gamma
+from jaxmle.special.rules import on_whole_arrays
 
 LOGARITHMS = {"log": vectorized.log, "log1p": vectorized.log1p, "pow": vectorized.power}
 
@@ -27,23 +27,13 @@ def gamma_substitute(name: str, speed_up: Callable[..., Array]) -> Callable[...,
     for _ in range(GAMMA_ORDERS[name]):
         ours = jax.grad(lambda x, lower=ours: lower(x).sum())
 
-    @jax.custom_batching.custom_vmap
+    # One branch for the whole block. Under `vmap`, a `cond` would compute both.
+    @on_whole_arrays
     def substitute(*operands: Array) -> Array:
         *order, x = operands
         unusual = (x < 1e-100) | (x > 1e100) | (order[0] != 1 if order else False)
         return lax.cond(
             unusual.any(), lambda: getattr(lax, name)(*operands), lambda: speed_up(ours, x)
         )
-
-    @substitute.def_vmap
-    def for_block(size: int, batched: list[bool], *operands: Array) -> Any:
-        # One branch for the whole block. Under `vmap`, a `cond` would compute both.
-        if not any(batched):
-            return substitute(*operands), False
-        spread = [
-            each if has_axis else jnp.broadcast_to(each, (size, *each.shape))
-            for each, has_axis in zip(operands, batched, strict=True)
-        ]
-        return substitute(*spread), True
 
     return lambda *operands: substitute(*jnp.broadcast_arrays(*operands))

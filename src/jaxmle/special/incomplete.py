@@ -27,33 +27,27 @@ def _continued_fraction(leading: Array, term: Term) -> Array:
     shapes, which ends the fraction but not its derivatives, so the stopping rule ignores that.
     """
 
-    def unfinished(state: tuple[Array, ...]) -> Array:
-        _, total, _, _, bound = state
+    def unfinished(total: Array, bound: Array) -> Array:
         return bound > 0.01 * jnp.finfo(total.dtype).eps * jnp.abs(total)
 
     def advance(state: tuple[Array, ...]) -> tuple[Array, ...]:
         index, total, change, previous, bound = state
+        running = unfinished(total, bound) | (index == 1)
         factor, vanishing, denominator = term(index)
         ratio = 1 / (denominator + factor * vanishing * previous)
         growth = factor * ratio * jnp.where(index == 1, 1.0, -previous)
-        change = change * growth * vanishing
+        change = jnp.where(running, change * growth * vanishing, 0.0)
         bound = lax.stop_gradient(bound * jnp.abs(growth) * jnp.maximum(jnp.abs(vanishing), 1))
-        return (
-            index + 1,
-            jnp.where(index < _MOST_TERMS, total + change, jnp.nan),
-            change,
-            ratio,
-            bound,
-        )
+        total = jnp.where(running & (index >= _MOST_TERMS), jnp.nan, total + change)
+        return index + 1, total, change, ratio, jnp.where(running, bound, 0.0)
 
     one = jnp.ones_like(leading)
-    first = advance((one, leading, one, 0 * one, one))
-    return lax.while_loop(unfinished, advance, first)[1]
+    first = advance((jnp.ones((), one.dtype), leading, one, 0 * one, one))
+    return lax.while_loop(lambda state: unfinished(state[1], state[4]).any(), advance, first)[1]
 
 
 @iterative
-def _gamma_near_tail(arguments: Array) -> Array:
-    shape, log_x = arguments
+def _gamma_near_tail(shape: Array, log_x: Array) -> Array:
     x = jnp.exp(log_x)
     lower = x < shape + 1
 
@@ -78,9 +72,8 @@ def _gamma_near_tail(arguments: Array) -> Array:
 
 
 @iterative
-def _beta_lower_tail(arguments: Array) -> Array:
+def _beta_lower_tail(a: Array, b: Array, logit: Array) -> Array:
     """DiDonato and Morris's fraction, which never forms 1 - x."""
-    a, b, logit = arguments
     log_x, log_y = -softplus(-logit), -softplus(logit)
     x, y = jnp.exp(log_x), jnp.exp(log_y)
     gap = a * y - b * x + 1

@@ -46,29 +46,70 @@ def univariate(function: Callable[[Array], Array]) -> Callable[[Array], Array]:
     return functools.wraps(function)(lambda x: wrapped(x))
 
 
-def iterative(function: Callable[[Array], Array]) -> Callable[..., Array]:
-    """Make a scalar function of a short vector, which contains a loop, differentiable in any mode.
+def on_whole_arrays(function: Callable[..., Any]) -> Callable[..., Any]:
+    """Under `vmap`, call an elementwise function once on the stacked arrays, not on each lane.
+
+    Its arguments and results all have one shape.
+    """
+    whole = jax.custom_batching.custom_vmap(function)
+
+    @whole.def_vmap
+    def for_lanes(size: int, batched: list[bool], *arrays: Array) -> Any:
+        if not any(batched):
+            results = whole(*arrays)
+            return results, jax.tree.map(lambda _: False, results)
+        stacked = [
+            each if has_axis else jnp.broadcast_to(each, (size, *each.shape))
+            for each, has_axis in zip(arrays, batched, strict=True)
+        ]
+        results = whole(*stacked)
+        return results, jax.tree.map(lambda _: True, results)
+
+    return whole
+
+
+def iterative(function: Callable[..., Array]) -> Callable[..., Array]:
+    """Make an elementwise function, which contains a loop, differentiable in any mode.
 
     Reverse mode cannot pass a `while_loop`, so one forward pass finds the value and both
-    derivatives. The result takes the vector's entries as arguments, and broadcasts them.
+    derivatives. The function gets arguments of one shape.
     """
 
-    def value_and_gradient(x: Array) -> tuple[Array, tuple[Array, Array]]:
-        gradient, value = jax.jacfwd(lambda x: (function(x),) * 2, has_aux=True)(x)
-        return gradient, (value, gradient)
+    values = jax.jit(function)
 
-    expand = jax.jit(jax.jacfwd(value_and_gradient, has_aux=True))
-    zeroth = jax.custom_jvp(jax.jit(function))
-    first = jax.custom_jvp(lambda x: expand(x)[1])
+    @on_whole_arrays
+    @jax.jit
+    def expand(*arrays: Array) -> tuple[Array, list[Array], list[list[Array]]]:
+        """The directions' axes come before the data's, so that the loop vectorises."""
+
+        def along(inner: Callable[..., Any]) -> Callable[..., Any]:
+            def slopes(*at: Array) -> Any:
+                def one(direction: Array) -> Any:
+                    return jax.jvp(inner, at, tuple(jnp.full_like(at[0], d) for d in direction))
+
+                return jax.vmap(one, out_axes=(None, 0))(jnp.eye(len(at), dtype=at[0].dtype))
+
+            return slopes
+
+        (value, gradient), (_, hessian) = along(along(values))(*arrays)
+        return value, list(gradient), [list(row) for row in hessian]
+
+    def dot(slopes: Sequence[Array], tangents: Sequence[Array]) -> Array:
+        return functools.reduce(jnp.add, map(jnp.multiply, slopes, tangents))
+
+    zeroth = jax.custom_jvp(values)
+    first = jax.custom_jvp(lambda *arrays: expand(*arrays)[:2])
 
     @zeroth.defjvp
-    def _(primals: tuple[Array], tangents: tuple[Array]) -> tuple[Array, Array]:
+    def _(primals: Sequence[Array], tangents: Sequence[Array]) -> tuple[Array, Array]:
         value, gradient = first(*primals)
-        return value, (gradient * tangents[0]).sum()
+        return value, dot(gradient, tangents)
 
     @first.defjvp
-    def _(primals: tuple[Array], tangents: tuple[Array]) -> tuple[Any, Any]:
-        hessian, (value, gradient) = expand(*primals)
-        return (value, gradient), ((gradient * tangents[0]).sum(), (hessian * tangents[0]).sum(1))
+    def _(primals: Sequence[Array], tangents: Sequence[Array]) -> tuple[Any, Any]:
+        value, gradient, hessian = expand(*primals)
+        return (value, gradient), (dot(gradient, tangents), [dot(row, tangents) for row in hessian])
 
-    return jnp.vectorize(lambda *entries: zeroth(jnp.stack(entries)))
+    return lambda *entries: zeroth(
+        *jnp.broadcast_arrays(*(jnp.asarray(each, float) for each in entries))
+    )
