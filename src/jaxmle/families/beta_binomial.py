@@ -36,17 +36,16 @@ def BetaBinomial(x: Array, log_a: Array, log_b: Array, trials: Array) -> Array:
 
 
 @iterative
-def _log_mass_up_to(arguments: Array) -> Array:
+def _log_mass_up_to(last: Array, a: Array, b: Array, trials: Array) -> Array:
     """The sum of the masses, over the mass at 0. There is no shorter formula."""
-    last, a, b, trials = arguments
 
     def add(state: tuple[Array, ...]) -> tuple[Array, ...]:
         count, term, so_far = state
         term += jnp.log((trials - count) * (a + count) / ((count + 1) * (b + (trials - count - 1))))
-        return count + 1, term, so_far + softplus(term - so_far)
+        return count + 1, term, jnp.where(count < last, so_far + softplus(term - so_far), so_far)
 
-    first: tuple[Array, ...] = (jnp.zeros_like(a),) * 3
-    return lax.while_loop(lambda state: state[0] < last, add, first)[2]
+    first: tuple[Array, ...] = (jnp.zeros((), a.dtype), jnp.zeros_like(a), jnp.zeros_like(a))
+    return lax.while_loop(lambda state: (state[0] < last).any(), add, first)[2]
 
 
 def _tails(x: Array, log_a: Array, log_b: Array, trials: Array) -> tuple[Array, Array]:

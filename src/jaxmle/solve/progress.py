@@ -74,7 +74,7 @@ def judge(
         steps == 0,
         ~jnp.isnan(here.value),
     )
-    better = _improves(search.kept, here, nobs) if problem.descends else True
+    better = _improves(search.kept, here, nobs, search.closest) if problem.descends else True
     keep = once(running & (first | (finite & better)))
     kept = once(jax.tree.map(lambda new, old: jnp.where(keep, new, old), here, search.kept))
     idle = jnp.where(
@@ -130,7 +130,7 @@ def first_that_holds(endings: list[tuple[Any, Any]]) -> Array:
     return outcome
 
 
-def _improves(kept: Iterate, here: Iterate, nobs: Array) -> Array:
+def _improves(kept: Iterate, here: Iterate, nobs: Array, closest: Array) -> Array:
     """Whether a point is better, by evidence that noise in the likelihood cannot fake."""
     gain = nobs * (kept.value - here.value)
     slopes = jnp.where(kept.free | here.free, kept.gradient + here.gradient, 0.0)
@@ -143,7 +143,10 @@ def _improves(kept: Iterate, here: Iterate, nobs: Array) -> Array:
         & (gain > -blur)
     )
     clear = gain > 1e-14 * nobs * (jnp.abs(kept.value) + 0.01)
-    return jnp.where(
+    # On the way to an edge, a likelihood that is losing its digits must not be followed further.
+    noisy = (jnp.abs(gain - by_slopes) > closest**2 + 1e-3 * blur) & (jnp.abs(gain) < blur)
+    arrives = here.settled & (here.distance < 0.1 * closest)
+    return (~noisy | arrives) & jnp.where(
         kept.distance < _NEAR,
         closer | (consistent & clear),
         clear | (closer & (here.distance < _NEAR)),
