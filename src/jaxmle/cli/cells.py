@@ -18,10 +18,21 @@ def _number(cell: str, decimal: str) -> str:
     marks = f"[{other}{_GROUPING}]".replace("'", "''")
     grouped = rf"[-+]?[1-9]\d{{0,2}}({marks}\d{{3}})+([{decimal}]\d*)?"
     cell = f"replace({cell}, '\u2212', '-')"
-    return f"""try_cast(replace(CASE
-        WHEN regexp_full_match({cell}, '{grouped}') THEN regexp_replace({cell}, '{marks}', '', 'g')
-        WHEN NOT (contains({cell}, '{other}') OR contains({cell}, '_')) THEN {cell}
-    END, ',', '.') AS DOUBLE)"""
+    readings = {
+        f"NOT (contains({cell}, '{other}') OR contains({cell}, '_'))": cell,
+        f"regexp_full_match({cell}, '{grouped}')": f"regexp_replace({cell}, '{marks}', '', 'g')",
+    }
+    casts = (
+        f"CASE WHEN {test} THEN try_cast(replace({digits}, ',', '.') AS DOUBLE) END"
+        for test, digits in readings.items()
+    )
+    return f"coalesce({', '.join(casts)})"
+
+
+def _trimmed(cell: str) -> str:
+    """`trim` is slower than reading the file, so only a cell with a space goes through it."""
+    spaced = " OR ".join(f"contains({cell}, '{space}')" for space in _SPACES)
+    return f"CASE WHEN {spaced} THEN trim({cell}, '{_SPACES}') ELSE {cell} END"
 
 
 class Cells:
@@ -42,7 +53,7 @@ class Cells:
         self._connection, self._text, self._skipped = connection, text, skipped
         self._names = [f"c{place}" for place in range(len(table.columns))]
         trimmed = ", ".join(
-            f"trim(#{place + 1}::VARCHAR, '{_SPACES}') AS {name}"
+            f"{_trimmed(f'#{place + 1}::VARCHAR')} AS {name}"
             for place, name in enumerate(self._names)
         )
         table.project(trimmed).create("cells")

@@ -50,10 +50,7 @@ def read_variables(texts: Collection[str], table: Table) -> tuple[Any, Any]:
             raise ValueError(f"The columns {', '.join(given)} must be lists of like arrays.")
         ends = np.cumsum(sizes.pop())
         numbers = np.split(np.arange(ends[-1]), ends[:-1])
-        columns = {
-            name: pandas.concat([_as_pandas(part) for part in parts if len(part)])
-            for name, parts in lists.items()
-        }
+        columns = {name: _join(parts) for name, parts in lists.items()}
     else:
         shapes = {name: np.shape(values) for name, values in given.items()}
         try:
@@ -80,6 +77,16 @@ def _mentioned(text: str, names: Collection[Any]) -> list[str]:
         for name in names
         if isinstance(name, str) and re.search(rf"(?<![\w.]){re.escape(name)}(?![\w(])", text)
     ]
+
+
+def _join(parts: Any) -> Any:
+    """The parts end to end. A series for each of many short arrays would cost more than its fit."""
+    import pandas
+
+    parts = [part for part in parts if len(part)]
+    if all(type(part) is np.ndarray and part.dtype == parts[0].dtype for part in parts):
+        return _as_pandas(np.concatenate(parts, axis=None))
+    return pandas.concat(map(_as_pandas, parts))
 
 
 def _as_pandas(values: Any) -> Any:
@@ -157,7 +164,7 @@ def add_designs(
         designs[name] = Design(text, tuple(matrix.columns), variables, matrix.model_spec)
         shapes[DESIGN + name] = (matrix.shape[1],)
         columns[DESIGN + name] = np.broadcast_to(
-            _scatter(matrix, len(frame))[distinct.astype(int, copy=False)],
+            _scatter(matrix, len(frame)).take(distinct.astype(int, copy=False), axis=0),
             numbers.shape + shapes[DESIGN + name],
         )
     return dataclasses.replace(datasets, columns=columns, value_shapes=shapes), designs
@@ -193,6 +200,8 @@ def _first_line(error: Exception) -> str:
 
 def _scatter(matrix: Any, length: int) -> np.ndarray:
     """The design with NaN in the rows that were dropped."""
+    if len(matrix) == length:
+        return matrix.to_numpy(float)
     full = np.full((length, matrix.shape[1]), np.nan)
     full[matrix.index] = matrix.to_numpy(float)
     return full
