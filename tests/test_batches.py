@@ -8,6 +8,7 @@ import pytest
 from helpers import assert_same_fit, quietly
 from hypothesis import given, settings
 from hypothesis import strategies as st
+from scipy import optimize
 
 import jaxmle as mle
 
@@ -154,3 +155,16 @@ def test_the_negative_binomial_size_is_finite_exactly_when_counts_are_overdisper
     overdispersed = size * sum(x * x for x in counts) - sum(counts) ** 2 > size * sum(counts)
     assert fit.status == ("converged" if overdispersed else "boundary")
     assert fit.params["mu"] == pytest.approx(np.mean(counts), rel=1e-8)
+
+
+@pytest.mark.parametrize("shape", [(40, 200), (1, 300_001)])
+def test_the_default_weibull_start_is_within_two_steps_of_the_maximum(shape):
+    x = 7 * np.random.default_rng(3).weibull(1.5, shape)
+
+    def equation(power, row):
+        return 1 / power + np.log(row).mean() - np.average(np.log(row), weights=row**power)
+
+    fits = mle.fit_many(mle.Weibull, x)
+    expected = [optimize.brentq(equation, 0.5, 5, args=(row,), xtol=1e-14) for row in x]
+    np.testing.assert_allclose(fits.params["shape"], expected, rtol=1e-10)
+    assert fits.steps.max() <= 2

@@ -33,9 +33,9 @@ def quantile(probability: Array, log_shape: Array, log_scale: Array) -> Array:
     return jnp.exp(log_scale + jnp.log(-jnp.log1p(-probability)) * jnp.exp(-log_shape))
 
 
-def start(x: Array, weights: Array) -> Values:
+def start(x: Array, weights: Array, precise: bool) -> Values:
     """Minus the log of a Weibull variable is Gumbel."""
-    parent = gumbel.start(-jnp.log(x), weights)
+    parent = gumbel.start(-jnp.log(x), weights, precise)
     return {"shape": 1 / parent["scale"], "scale": jnp.exp(-parent["loc"])}
 
 

@@ -51,7 +51,7 @@ _MARGINS = (0.3, 3.0, 0.02, 30.0)
 def _start(x: Array, weights: Array, attempt: Array) -> Values:
     lowest = x.min()
     loc = lowest - jnp.array(_MARGINS)[attempt] * average(x - lowest, weights)
-    return {**weibull.start(x - loc, weights), "loc": loc}
+    return {**weibull.start(x - loc, weights, False), "loc": loc}
 
 
 Weibull3 = Weibull3.using(

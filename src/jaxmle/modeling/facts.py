@@ -15,14 +15,20 @@ Rule = Callable[..., Values]
 
 
 def apply_rule(
-    rule: Rule, x: Array, weights: Array, attempt: Array, known: Values, /, **covariates: Array
+    rule: Rule,
+    x: Array,
+    weights: Array,
+    attempt: Array,
+    known: Values,
+    precise: bool = False,
+    /,
+    **covariates: Array,
 ) -> Values:
     """Call a rule with those of the optional arguments that it names."""
     named = inspect.signature(rule).parameters
-    optional = {
-        name: value for name, value in (("attempt", attempt), ("known", known)) if name in named
-    }
-    return rule(x, weights, **optional, **covariates)
+    offered = {"attempt": attempt, "known": known, "precise": precise}
+    optional = {name: value for name, value in offered.items() if name in named}
+    return rule(x, weights, **optional | covariates)
 
 
 @dataclasses.dataclass(frozen=True)
@@ -32,7 +38,8 @@ class Facts:
     Functions written `f(x, ...)` take the same arguments as the log density. A rule sees one
     whole dataset, `rule(x, weights, **covariates)`, and returns parameter values by name. Rows
     of weight 0 are padding: they repeat a real row. A rule may also name the arguments
-    `attempt`, an index below `attempts`, and `known`, each parameter's held value or NaN.
+    `attempt`, an index below `attempts`; `known`, each parameter's held value or NaN; and
+    `precise`, a Python bool that is true for a plain sample, where a closer start saves steps.
 
     Attributes:
         start: A rule for the default start. It may leave parameters out.

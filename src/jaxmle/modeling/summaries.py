@@ -1,14 +1,23 @@
 """Weighted summaries of one dataset, for start rules and closed forms."""
 
+import functools
+
 import jax.numpy as jnp
 import numpy as np
 from jax import Array, lax
 
 from jaxmle.special.numerical import first_true
 
+# From this length, faulting in the pages of a temporary costs more than filling it.
+_LONG = 2**17
+_FOLDS = 8
+
 
 def total(values: Array) -> Array:
     """The sum over the last axis. On a CPU the matrix product is faster than `sum`."""
+    if values.shape[-1] >= _LONG and values.shape[-1] % _FOLDS == 0:
+        # XLA fuses this with whatever made the values, so their buffer is that much smaller.
+        values = functools.reduce(jnp.add, jnp.split(values, _FOLDS, axis=-1))
     return values @ jnp.ones(values.shape[-1])
 
 

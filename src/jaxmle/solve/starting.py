@@ -53,7 +53,9 @@ def _in_data_units(coordinates: Coordinates, values: Values, sign: int = 1) -> V
     return {name: value * scale ** (sign * units.get(name, 0)) for name, value in values.items()}
 
 
-def estimate_by_rule(coordinates: Coordinates, rows: Rows, request: Request, on_cpu: bool) -> Array:
+def estimate_by_rule(
+    coordinates: Coordinates, rows: Rows, request: Request, on_cpu: bool, precise: bool = False
+) -> Array:
     """The model's own estimate of `params`, with NaN for any that it leaves out."""
     problem, given = coordinates.problem, coordinates.name(request.params)
     held = {
@@ -65,6 +67,7 @@ def estimate_by_rule(coordinates: Coordinates, rows: Rows, request: Request, on_
         problem,
         attempt=request.attempt.astype(int),
         known=_in_data_units(coordinates, held, -1),
+        precise=precise,
     )
     found = _in_data_units(coordinates, with_fast_logarithms(rule, rows, on_cpu))
     return once(unless_known(coordinates.flatten(held), coordinates.flatten(found)))
@@ -83,7 +86,8 @@ def find_start(
         name: each.constrain(jnp.zeros(each.dimension)) for name, each in model.constraints.items()
     }
     plain = coordinates.flatten(_in_data_units(coordinates, values))
-    ruled = estimate_by_rule(coordinates, rows, request, on_cpu)
+    precise = rule_is_exact is True and problem.descends and not problem.target
+    ruled = estimate_by_rule(coordinates, rows, request, on_cpu, precise)
     usable = ~jnp.isnan(ruled)
     if rule_is_exact is not True:
         travel = jnp.abs(coordinates.point(ruled) - coordinates.point(plain)) * problem.has_unit
@@ -128,7 +132,9 @@ def find_start(
     return dataclasses.replace(coordinates, nudge=nudges), start
 
 
-def _apply_rule(problem: Problem, rows: Rows, attempt: Array, known: Values) -> Values:
+def _apply_rule(
+    problem: Problem, rows: Rows, attempt: Array, known: Values, precise: bool
+) -> Values:
     model = problem.model
     rule = (
         model.facts.closed_form
@@ -138,7 +144,7 @@ def _apply_rule(problem: Problem, rows: Rows, attempt: Array, known: Values) -> 
     if rule is None:
         return _guess(model, rows, attempt)
     covariates = {name: rows.columns[name] for name in model.covariates}
-    values = apply_rule(rule, rows.columns[X], rows.weights, attempt, known, **covariates)
+    values = apply_rule(rule, rows.columns[X], rows.weights, attempt, known, precise, **covariates)
     require_known(values, model.constraints, f"parameter in the start rule of {model.name}")
     return values
 
