@@ -172,7 +172,8 @@ class Ordered(Constraint):
 class Covariance(Constraint):
     """A positive definite matrix, as its Cholesky factor with each row over its diagonal entry.
 
-    The logs of that diagonal carry all the units.
+    The logs of that diagonal carry all the units. The other entries are stored as inverse sinh,
+    which for two variables is Fisher's z, so that they too grow as logs towards an edge.
     """
 
     shape: tuple[int, int]
@@ -190,7 +191,7 @@ class Covariance(Constraint):
 
     def constrain(self, free: Array) -> Array:
         size = self.shape[0]
-        unit = jnp.eye(size).at[np.tril_indices(size, -1)].set(free[size:])
+        unit = jnp.eye(size).at[np.tril_indices(size, -1)].set(jnp.sinh(free[size:]))
         factor = jnp.exp(free[:size, None]) * unit
         return factor @ factor.T
 
@@ -198,7 +199,7 @@ class Covariance(Constraint):
         factor = jnp.linalg.cholesky(value)
         diagonal = jnp.diagonal(factor)
         below = (factor / diagonal[:, None])[np.tril_indices(self.shape[0], -1)]
-        return jnp.concatenate([jnp.log(diagonal), below])
+        return jnp.concatenate([jnp.log(diagonal), jnp.arcsinh(below)])
 
     def contains(self, values: Any, edges: bool) -> Any:
         spread = abs(values.diagonal(axis1=-2, axis2=-1)) ** 0.5
