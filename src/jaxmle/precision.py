@@ -9,6 +9,8 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 
+from jaxmle.lapack import compile_without_deadlock
+
 
 @contextlib.contextmanager
 def own_settings() -> Iterator[None]:
@@ -37,13 +39,13 @@ def in_float64(function: Callable[..., Any]) -> Callable[..., Any]:
 
     Under a JAX transformation it stays traceable, in the caller's precision.
     """
-    compiled = jax.jit(function)
+    traceable, compiled = jax.jit(function), compile_without_deadlock(function)
 
     @functools.wraps(function)
     def wrapper(*args: Any, **kwargs: Any) -> Any:
         if is_traced(args, kwargs):
             args, kwargs = _convert(lambda value: jnp.asarray(value, float), (args, kwargs))
-            return compiled(*args, **kwargs)
+            return traceable(*args, **kwargs)
         # A copy, because JAX remembers the float32 form of an array that it has seen before.
         args, kwargs = _convert(lambda value: np.array(value, np.float64), (args, kwargs))
         with own_settings():

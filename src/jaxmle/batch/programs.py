@@ -9,9 +9,9 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 from jax import Array, lax
-from jax.sharding import SingleDeviceSharding
 
 from jaxmle.batch.shapes import Shape
+from jaxmle.lapack import compile_without_deadlock
 from jaxmle.precision import own_settings
 from jaxmle.solve.dataset import fit_dataset
 from jaxmle.solve.lanes import LANES
@@ -96,10 +96,10 @@ def _compile_program(problem: Problem, shape: Shape, signature: Signature, devic
         return lax.fori_loop(0, settings[0].astype(int), add_block, empty), None
 
     def array(*sizes: int) -> jax.ShapeDtypeStruct:
-        return jax.ShapeDtypeStruct(sizes, jnp.float64, sharding=SingleDeviceSharding(device))
+        return jax.ShapeDtypeStruct(sizes, jnp.float64, sharding=jax.device_put(0, device).sharding)
 
     with own_settings(), jax.default_device(device):
-        lowered = jax.jit(program).lower(
+        lowered = compile_without_deadlock(program).lower(
             {
                 name: array(*shape[2 * (name in shared) :], *value_shape)
                 for name, value_shape in signature

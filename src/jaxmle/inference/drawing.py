@@ -11,6 +11,7 @@ from jax import Array
 
 from jaxmle.batch.programs import runs_on_cpu
 from jaxmle.inference.quantities import row_arguments
+from jaxmle.lapack import compile_without_deadlock
 from jaxmle.modeling import distribution
 from jaxmle.modeling.facts import Values
 from jaxmle.precision import own_settings
@@ -79,7 +80,7 @@ def _compile_draw(problem: Problem, width: int, on_cpu: bool) -> Callable[..., A
         keys = jax.vmap(functools.partial(jax.random.fold_in, key))(datasets)
         return jax.vmap(of_dataset, (0, 0, 0, None))(params, columns, keys, replicates)
 
-    return jax.jit(lambda *inputs: with_fast_logarithms(of_all, inputs, on_cpu))
+    return compile_without_deadlock(lambda *inputs: with_fast_logarithms(of_all, inputs, on_cpu))
 
 
 def _draw_within(
@@ -136,4 +137,4 @@ def _compile_ranks(problem: Problem, on_cpu: bool) -> Callable[..., tuple[Array,
     def of_all(inputs: tuple[Any, ...]) -> tuple[Array, ...]:
         return jax.vmap(jax.vmap(of_replicate, (0, 0, None)))(*inputs)
 
-    return jax.jit(lambda *inputs: with_fast_logarithms(of_all, inputs, on_cpu))
+    return compile_without_deadlock(lambda *inputs: with_fast_logarithms(of_all, inputs, on_cpu))
