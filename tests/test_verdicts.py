@@ -113,6 +113,15 @@ def test_an_edge_is_found_before_a_naive_formula_loses_its_digits(model, name):
         assert fit.params[key] == pytest.approx(value or INF, rel=1e-6)
 
 
+def test_rounding_error_on_the_way_to_an_edge_is_never_certified_as_a_maximum():
+    generator = np.random.default_rng(1)
+    counts = generator.binomial(generator.integers(5, 30, (1000, 1)), 0.5, (1000, 50))
+    # The size is infinite exactly when the variance is at most the mean.
+    counts = counts[counts.var(axis=1) < counts.mean(axis=1)]
+    fits = quietly(mle.fit_many, my_negative_binomial, counts)
+    assert set(fits.status) == {"boundary"}
+
+
 def test_errors_at_an_edge_are_those_of_the_limiting_model():
     x = HARD["student-t-normal-data"]["y"]
     fit = quietly(mle.fit, mle.StudentT, x)

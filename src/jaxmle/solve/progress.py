@@ -17,6 +17,8 @@ from jaxmle.solve.stepping import fill_units
 _NEAR = 0.03
 # A step this short, which eight tries could not take, is rounding error within the likelihood.
 _NOISE = 1e-5
+# The curvature at which a link has a standard error of 10, and may be on its way to an edge.
+_WEAK = 0.01
 # How far a link may run before a likelihood that still rises is taken to be unbounded.
 _REACH = 230.0
 
@@ -74,7 +76,7 @@ def judge(
         steps == 0,
         ~jnp.isnan(here.value),
     )
-    better = _improves(search.kept, here, nobs, search.closest) if problem.descends else True
+    better = _improves(problem.has_unit, search, here, nobs) if problem.descends else True
     keep = once(running & (first | (finite & better)))
     kept = once(jax.tree.map(lambda new, old: jnp.where(keep, new, old), here, search.kept))
     idle = jnp.where(
@@ -88,6 +90,7 @@ def judge(
     rounding = jnp.maximum(4 * kept.resolution, _NOISE * stuck)
     floor = jnp.where(controls.fallback > controls.tolerance, rounding, 0)
     enough = (kept.distance <= jnp.maximum(controls.fallback, floor)) & (spent | (idle >= 2))
+    enough &= _beyond_chance(problem.has_unit, kept, here, nobs)
     certified = kept.settled & ((kept.distance <= controls.tolerance) | enough)
 
     # Towards an edge the distance falls by a steady 0.61 a step, and towards a maximum faster.
@@ -130,8 +133,9 @@ def first_that_holds(endings: list[tuple[Any, Any]]) -> Array:
     return outcome
 
 
-def _improves(kept: Iterate, here: Iterate, nobs: Array, closest: Array) -> Array:
+def _improves(has_unit: Any, search: Search, here: Iterate, nobs: Array) -> Array:
     """Whether a point is better, by evidence that noise in the likelihood cannot fake."""
+    kept, closest = search.kept, search.closest
     gain = nobs * (kept.value - here.value)
     slopes = jnp.where(kept.free | here.free, kept.gradient + here.gradient, 0.0)
     by_slopes = -0.5 * nobs * (slopes * (here.point - kept.point)).sum()
@@ -145,12 +149,29 @@ def _improves(kept: Iterate, here: Iterate, nobs: Array, closest: Array) -> Arra
     clear = gain > 1e-14 * nobs * (jnp.abs(kept.value) + 0.01)
     # On the way to an edge, a likelihood that is losing its digits must not be followed further.
     noisy = (jnp.abs(gain - by_slopes) > closest**2 + 1e-3 * blur) & (jnp.abs(gain) < blur)
+    noisy &= _least_link_curvature(has_unit, kept, nobs) < _WEAK
     arrives = here.settled & (here.distance < 0.1 * closest)
     return (~noisy | arrives) & jnp.where(
         kept.distance < _NEAR,
         closer | (consistent & clear),
         clear | (closer & (here.distance < _NEAR)),
     )
+
+
+def _least_link_curvature(has_unit: Any, kept: Iterate, nobs: Array) -> Array:
+    return nobs * jnp.where(kept.free & has_unit, kept.pivots, jnp.inf).min()
+
+
+def _beyond_chance(has_unit: Any, kept: Iterate, here: Iterate, nobs: Array) -> Array:
+    """Whether a maximum along a barely determined link is more than rounding error.
+
+    Far towards an edge, rounding now and then cancels the score. So the step that is left must be
+    short in the link's own unit, and the likelihood's noise small beside its curvature.
+    """
+    curvature = _least_link_curvature(has_unit, kept, nobs)
+    short = kept.distance**2 <= _NOISE**2 * curvature
+    quiet = nobs * jnp.abs(here.value - kept.value) <= 3e-3 * curvature
+    return (curvature > _WEAK) | (short & quiet)
 
 
 def _is_spike(has_unit: Any, kept: Iterate, start: Start, nobs: Array) -> Array:
