@@ -18,6 +18,9 @@ Named = Mapping[str, Any]
 
 # In standard errors. The loop aims for the first, and accepts the second once progress stops.
 _TOLERANCE, _FALLBACK = 5e-11, 1e-6
+# How far to follow a likelihood towards an edge. Only our own formulas are known to keep their
+# digits there, and any other's noise would reach the remaining estimates.
+_OUR_LEVEL, _OTHER_LEVEL = 1e-6, 5e-4
 _NEWTON_STEPS, _OTHER_STEPS = 2_000, 10_000
 MOST_PARAMETERS = 1000
 
@@ -26,11 +29,12 @@ def make_controls(problem: Problem, max_steps: int | None, tol: float | None) ->
     if max_steps is None:
         max_steps = _NEWTON_STEPS if problem.descends else _OTHER_STEPS
     require_count(max_steps, "max_steps", 0)
+    level = _OUR_LEVEL if problem.fingerprint is None else _OTHER_LEVEL
     if tol is None:
-        return Controls(max_steps, _TOLERANCE, _FALLBACK)
+        return Controls(max_steps, _TOLERANCE, _FALLBACK, level)
     if not isinstance(tol, numbers.Real) or not 0 < float(tol) < math.inf:
         raise ValueError(f"tol must be a positive number of standard errors, but got {tol!r}.")
-    return Controls(max_steps, tol, tol)
+    return Controls(max_steps, tol, tol, level)
 
 
 def require_count(value: Any, name: str, least: int) -> None:

@@ -48,7 +48,7 @@ class Controls(NamedTuple):
     max_steps: Any
     tolerance: Any
     fallback: Any
-    level: Any = 1e-6
+    level: Any
     quorum: Any = 1
     trace_from: Any = 0
 
