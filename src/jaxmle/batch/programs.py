@@ -1,6 +1,5 @@
 """Compile the fit of one dataset into a program over blocks of them, and keep it."""
 
-import contextlib
 import functools
 import threading
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -21,6 +20,7 @@ from jaxmle.solve.records import Controls, record_packing, request_packing
 Signature = tuple[tuple[str, tuple[int, ...]], ...]
 
 _QUICK_TO_COMPILE = {"xla_cpu_use_fusion_emitters": False}
+_WITHDRAWN: set[str] = set()
 _SMALL_WIDTH = 2**13
 _LOCK = threading.Lock()
 _COMPILERS = ThreadPoolExecutor(4, thread_name_prefix="jaxmle-compile")
@@ -121,6 +121,9 @@ def compile_for_cpu(lowered: Any, hurry: bool) -> Any:
         del options["xla_cpu_prefer_vector_width"]
     # The options only add speed, and XLA is free to withdraw them in any release.
     for attempt in [options | _QUICK_TO_COMPILE] * hurry + [options]:
-        with contextlib.suppress(jax.errors.JaxRuntimeError):
-            return lowered.compile(attempt)
+        if _WITHDRAWN.isdisjoint(attempt):
+            try:
+                return lowered.compile(attempt)
+            except jax.errors.JaxRuntimeError as error:
+                _WITHDRAWN.update(name for name in attempt if name in str(error))
     return lowered.compile()
