@@ -47,7 +47,10 @@ def _stirling(z: Array) -> Array:
 def log_gamma(z: Array) -> Array:
     """log(gamma(z)) for z > 0."""
     raised, correction = _raise(z)
-    return jnp.where(z < 0, jnp.nan, _stirling(raised) + _stirling_series(raised) - correction)
+    value = _stirling(raised) + _stirling_series(raised) - correction
+    # Exactly 0 at its roots, or a certain count would have a probability above 1.
+    value -= jax.lax.stop_gradient(jnp.where((z == 1) | (z == 2), value, 0.0))
+    return jnp.where(z < 0, jnp.nan, value)
 
 
 @univariate
